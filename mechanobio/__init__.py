@@ -1,0 +1,58 @@
+"""Simulate living tissue and implants, and say how sure the answer is.
+
+>>> import mechanobio as mb
+>>> result = mb.load("expansion.toml").run(level="coarse")  # doctest: +SKIP
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from mechanobio.core.case import Case
+    from mechanobio.core.errors import ComputationError, InputError
+    from mechanobio.core.results import open_result
+    from mechanobio.core.units import Number, Rate, Stress, Unit
+    from mechanobio.mechanics.energies import StrainEnergy
+    from mechanobio.mechanics.growth_laws import GrowthLaw
+    from mechanobio.models import load
+
+__all__ = [
+    "Case",
+    "ComputationError",
+    "GrowthLaw",
+    "InputError",
+    "Number",
+    "Rate",
+    "StrainEnergy",
+    "Stress",
+    "Unit",
+    "load",
+    "open_result",
+]
+
+# Each name is imported on first use, so that `import mechanobio` loads no heavy library.
+_HOMES = {
+    "Case": "core.case",
+    "ComputationError": "core.errors",
+    "GrowthLaw": "mechanics.growth_laws",
+    "InputError": "core.errors",
+    "Number": "core.units",
+    "Rate": "core.units",
+    "StrainEnergy": "mechanics.energies",
+    "Stress": "core.units",
+    "Unit": "core.units",
+    "load": "models",
+    "open_result": "core.results",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from mechanobio.cli import main
+
+main()

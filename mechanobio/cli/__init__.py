@@ -1,0 +1,33 @@
+"""The `mechanobio` command: parse, call, print."""
+
+import os
+import signal
+import sys
+
+import typer
+
+from mechanobio.cli.commands import app
+from mechanobio.cli.printing import say
+from mechanobio.core.errors import MechanobioError
+
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # before numpy starts its threads
+    os.environ["PETSC_OPTIONS"] = f"-no_signal_handler {os.environ.get('PETSC_OPTIONS', '')}"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit
+    try:
+        status = app(prog_name="mechanobio", standalone_mode=False)
+    except MechanobioError as error:
+        say(f"error: {error}".replace("\n", "\n       "), err=True)
+        status = error.exit_status
+    except typer.TyperException as error:
+        say(f"error: {error.format_message()}\nTry 'mechanobio --help'.", err=True)
+        status = error.exit_code
+    if status == _INTERRUPTED:
+        from mechanobio.core.parallel import abandon
+
+        say("interrupted: no results were written or replaced", err=True)
+        abandon(status)
+    sys.exit(status)

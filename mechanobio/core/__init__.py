@@ -1,0 +1,1 @@
+"""What every model shares: case files, units, results, errors and MPI."""

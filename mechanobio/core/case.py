@@ -1,0 +1,173 @@
+"""A case: a file that is validated whole, can be varied, and runs."""
+
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pint
+import psutil
+import tomli_w
+from mpi4py import MPI
+from pydantic import ValidationError
+
+from mechanobio.core.errors import ComputationError, InputError, suggest
+from mechanobio.core.keys import format_key, parse_key, replaced
+from mechanobio.core.model import Job, Model
+from mechanobio.core.output import OutputFolder
+from mechanobio.core.progress import progress_bar
+from mechanobio.core.results import stamp
+from mechanobio.core.tables import Fault, faults_in
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+LARGEST_CASE_FILE = 2**20  # bytes
+_MOST_FAULTS_SHOWN = 20
+
+
+def read_case_file(path: Path) -> dict[str, Any]:
+    """The tables of a TOML file, not yet validated."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_CASE_FILE + 1)
+        if len(text) > LARGEST_CASE_FILE:
+            raise InputError(f"{path}: a case file may have at most {LARGEST_CASE_FILE >> 20} MiB")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it with that encoding") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid TOML: {error}") from None
+
+
+def refusal(path: Path, faults: Iterable[Fault]) -> InputError:
+    """One error for all that is wrong with a case, a line for each key."""
+    lines = [f"{path}: {format_key(key)}: {cause}" for key, cause in faults]
+    if len(lines) > _MOST_FAULTS_SHOWN:
+        lines[_MOST_FAULTS_SHOWN:] = [f"{path}: and {len(lines) - _MOST_FAULTS_SHOWN} more"]
+    return InputError("\n".join(lines))
+
+
+def changed(data: dict[str, Any], values: Mapping[str, object], path: Path) -> dict[str, Any]:
+    """A copy of a case's tables with some dotted keys set."""
+    for name, value in values.items():
+        try:
+            data = replaced(data, parse_key(name), _as_written(value))
+        except LookupError as error:
+            raise refusal(path, [((name,), str(error))]) from None
+    return data
+
+
+class Case:
+    """A valid case. It never changes: `with_values` returns another."""
+
+    def __init__(self, model: type[Model], data: dict[str, Any], path: Path, folder: Path) -> None:
+        self.path = path
+        self._data = data
+        self._folder = folder
+        try:
+            self.settings = self._validate(model, data)
+        except ValidationError as error:
+            raise refusal(path, faults_in(error)) from None
+        if faults := list(self._faults_of_uncertain_keys()):
+            raise refusal(path, faults)
+
+    def __repr__(self) -> str:
+        return f"<Case {self.path}: {self.settings.model}, levels {', '.join(self.levels)}>"
+
+    @property
+    def levels(self) -> list[str]:
+        """The names of the fidelity levels, cheapest first."""
+        return self.settings.level_names()
+
+    def to_toml(self) -> str:
+        """The text of a case file that gives this case."""
+        return tomli_w.dumps(self._data)
+
+    def with_values(self, values: Mapping[str, object]) -> "Case":
+        """This case with some keys set as a file would write them, or removed by None."""
+        data = changed(self._data, values, self.path)
+        return Case(type(self.settings), data, self.path, self._folder)
+
+    def run(
+        self,
+        level: str | None = None,
+        *,
+        out: str | PathLike[str] | None = None,
+        overwrite: bool = False,
+        progress: bool = False,
+        comm: MPI.Intracomm = MPI.COMM_WORLD,
+    ) -> "xr.Dataset":
+        """Solve on `level`, by default the finest. Every rank of `comm` gets the whole result.
+
+        No file is written unless `out` names a folder, and results that are already there
+        are replaced only with `overwrite`.
+        """
+        level = self._affordable_level(level, comm)
+        with ExitStack() as stack:
+            output = None if out is None else OutputFolder(Path(out), overwrite, comm)
+            folder = stack.enter_context(output) if output else None
+            report = stack.enter_context(progress_bar(progress and comm.rank == 0))
+            failure = None
+            try:
+                result = self.settings.solve(level, Job(comm, folder, report))
+            except ComputationError as error:
+                if error.partial is None:
+                    raise
+                result, failure = error.partial, f"{self.path}: {error}"
+            stamp(result, self.settings.model, self.to_toml(), level, failure)
+            if output:
+                output.publish(result)
+        if failure:
+            kept = f"\nWhat was solved is in {out}" if output else ""
+            raise ComputationError(failure + kept, result)
+        return result
+
+    def _affordable_level(self, level: str | None, comm: MPI.Comm) -> str:
+        level = self.levels[-1] if level is None else level
+        if level not in self.levels:
+            raise refusal(
+                self.path, [(("levels", level), f"no such level; {suggest(level, self.levels)}")]
+            )
+        needed = self.settings.summarise(level).memory
+        machines = comm.allgather((MPI.Get_processor_name(), psutil.virtual_memory().total))
+        installed = sum(dict(machines).values())
+        if needed > installed:
+            cause = f"needs about {needed / 1e9:.0f} GB of memory, out of {installed / 1e9:.0f} GB"
+            raise refusal(self.path, [(("levels", level), cause)])
+        return level
+
+    def _validate(self, model: type[Model], data: dict[str, Any]) -> Model:
+        return model.model_validate(data, context={"folder": self._folder})
+
+    def _faults_of_uncertain_keys(self) -> Iterator[Fault]:
+        for name, distribution in self.settings.uncertain.items():
+            key = ("uncertain", f'"{name}"')
+            try:
+                for value in distribution.typical_values():
+                    self._validate(
+                        type(self.settings), replaced(self._data, parse_key(name), value)
+                    )
+            except LookupError as error:
+                yield key, str(error)
+            except ValidationError as error:
+                place, cause = faults_in(error)[0]
+                yield key, cause if format_key(place) == name else f"{format_key(place)}: {cause}"
+
+
+def _as_written(value: object) -> object:
+    """A Python value in the types that a case file has."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _as_written(entry) for key, entry in value.items() if entry is not None}
+    if isinstance(value, list | tuple):
+        return [_as_written(entry) for entry in value]
+    if isinstance(value, pint.Quantity | Path):
+        return str(value)
+    return value

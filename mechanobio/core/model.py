@@ -1,0 +1,70 @@
+"""What a model is: a validated case that can solve itself, on any level, into labelled arrays."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from mpi4py import MPI
+from pydantic import Field
+
+from mechanobio.core.errors import suggest
+from mechanobio.core.tables import Fault, Table
+from mechanobio.core.uncertain import Distribution, Study
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where one run happens. Fields and pictures go into `folder`, if there is one."""
+
+    comm: MPI.Intracomm
+    folder: Path | None
+    report: Callable[[float, str], None]
+    """Told the fraction that is done, and what is happening."""
+
+
+@dataclass(frozen=True)
+class LevelSummary:
+    """What a level will cost, known without solving it."""
+
+    facts: dict[str, str]
+    memory: float
+    """Expected peak in bytes, summed over the ranks."""
+
+
+class Model(Table):
+    """The whole of a case file. Each model is a subclass that adds its own tables."""
+
+    outputs: ClassVar[tuple[str, ...]]
+    """The variables of the result."""
+
+    model: str
+    uncertain: dict[str, Distribution] = Field(default_factory=dict)
+    study: Study = Study()
+
+    @abstractmethod
+    def level_names(self) -> list[str]:
+        """The fidelity levels, cheapest first."""
+
+    @abstractmethod
+    def summarise(self, level: str) -> LevelSummary: ...
+
+    @abstractmethod
+    def solve(self, level: str, job: Job) -> "xr.Dataset":
+        """Run on all ranks of the job, and return the same result on each.
+
+        Raises `ComputationError`, with what was solved, if the run cannot finish.
+        """
+
+    def faults(self) -> Iterator[Fault]:
+        for index, name in enumerate(self.study.outputs):
+            if name not in self.outputs:
+                cause = f"{name!r} is not an output; {suggest(name, self.outputs)}"
+                yield ("study", "outputs", index), cause
+        for name in self.study.runs:
+            if name not in self.level_names():
+                yield ("study", "runs", name), f"no such level; {suggest(name, self.level_names())}"

@@ -1,0 +1,78 @@
+"""MPI without hangs: a failure on one rank ends the job on all of them, with one message."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import ThreadpoolController
+
+from mechanobio.core.errors import MechanobioError
+
+_THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def on_root[T](comm: MPI.Comm, action: Callable[[], T]) -> T:
+    """Run `action` on rank 0 alone. Every rank gets its result, or raises its error."""
+    if comm.size == 1:
+        return action()
+    outcome: tuple[Any, Exception | None] = (None, None)
+    if comm.rank == 0:
+        try:
+            outcome = (action(), None)
+        except (MechanobioError, OSError) as error:
+            outcome = (None, error)
+    result, failure = comm.bcast(outcome)
+    if failure is not None:
+        raise failure
+    return result
+
+
+def total(comm: MPI.Comm, values: ArrayLike, op: MPI.Op = MPI.SUM) -> NDArray[np.float64]:
+    """`values` reduced over the ranks, entry by entry."""
+    result = np.array(values, dtype=np.float64)
+    if comm.size > 1:
+        comm.Allreduce(MPI.IN_PLACE, result, op)
+    return result
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Keep BLAS and OpenMP to one thread a rank, unless the user has chosen a number."""
+    if any(name in os.environ for name in _THREAD_SETTINGS):
+        return nullcontext()
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@cache
+def _thread_pools(_modules_loaded: int) -> ThreadpoolController:
+    """Searching for thread pools is slow, and only an import can bring a new one."""
+    return ThreadpoolController()
+
+
+def abandon(status: int) -> None:
+    """End the other ranks, if there are any: they may be waiting for this one."""
+    if MPI.COMM_WORLD.size > 1:
+        sys.stderr.flush()
+        MPI.COMM_WORLD.Abort(status)
+
+
+def _end_every_rank(
+    kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
+    if isinstance(error, MechanobioError):  # raised on all ranks, so all of them exit
+        if MPI.COMM_WORLD.rank == 0:
+            _report_uncaught(kind, error, trace)
+        return
+    _report_uncaught(kind, error, trace)
+    abandon(1)
+
+
+_report_uncaught = sys.excepthook
+if MPI.COMM_WORLD.size > 1:
+    sys.excepthook = _end_every_rank

@@ -1,0 +1,65 @@
+"""Stored results: NetCDF files that say what made them."""
+
+import json
+from functools import cache
+from importlib import metadata
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mechanobio import __version__
+from mechanobio.core.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT_VERSION = 1
+_RECORDED_PACKAGES = ("fenics-dolfinx", "petsc4py", "mpi4py", "numpy", "scipy", "numba", "xarray")
+
+
+def stamp(result: "xr.Dataset", model: str, case: str, level: str, failure: str | None) -> None:
+    """Record in a result all that it takes to run it again."""
+    result.attrs.update(
+        format_version=FORMAT_VERSION,
+        model=model,
+        case=case,
+        level=level,
+        status="failed" if failure else "complete",
+        versions=_versions(),
+    )
+    if failure:
+        result.attrs["failure"] = failure
+
+
+def write_result(result: "xr.Dataset", path: Path) -> None:
+    # Through memory, because HDF5 reports a full disk badly and can crash on closing the file.
+    path.write_bytes(result.to_netcdf(engine="h5netcdf"))
+
+
+def open_result(path: str | PathLike[str]) -> "xr.Dataset":
+    """Read a stored `result.nc`, given the file or its folder."""
+    import xarray as xr
+
+    file = Path(path) / "result.nc" if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"{file}: there is no such file")
+    try:
+        result = xr.load_dataset(file, engine="h5netcdf", decode_timedelta=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file}: is not a NetCDF file: {error}") from None
+    version = result.attrs.get("format_version")
+    if version is None:
+        raise InputError(f"{file}: was not written by mechanobio")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{file}: has format {version}, which needs a newer mechanobio")
+    return result
+
+
+@cache
+def _versions() -> str:
+    found = {
+        name: package.version
+        for name in _RECORDED_PACKAGES
+        for package in metadata.distributions(name=name)
+    }
+    return json.dumps({"mechanobio": __version__, **found})

@@ -1,0 +1,113 @@
+"""Tables of a case file: pydantic models that report every fault at once, each by its key."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
+
+from mechanobio.core.errors import closest, suggest
+from mechanobio.core.keys import Key
+
+type Fault = tuple[Key, str]
+"""Where a case is wrong, and why."""
+
+Positive = Field(gt=0)
+NotNegative = Field(ge=0)
+Count = Annotated[int, Field(strict=True, gt=0)]
+
+
+def plain_word(value: object) -> object:
+    """A word that names a choice, however it was capitalised or hyphenated."""
+    if not isinstance(value, str):
+        return value
+    return "-".join(value.lower().replace("_", " ").split())
+
+
+AnySpelling = BeforeValidator(plain_word)
+
+
+def invalid(faults: Iterable[Fault]) -> ValidationError:
+    """An error to raise from a validator. Pydantic puts the table's own key in front."""
+    details = [
+        InitErrorDetails(
+            type=PydanticCustomError("case", "{cause}", {"cause": cause}), loc=key, input=None
+        )
+        for key, cause in faults
+    ]
+    return ValidationError.from_exception_data("case", details)
+
+
+def faults_in(error: ValidationError) -> list[Fault]:
+    """Pydantic's findings, in the words of a case file."""
+    return [(detail["loc"], _cause(detail)) for detail in error.errors()]
+
+
+def _cause(detail: ErrorDetails) -> str:
+    kind, context = detail["type"], detail.get("ctx", {})
+    if kind == "case":
+        return detail["msg"]
+    if kind == "missing":
+        return "missing"
+    if kind == "value_error":
+        return str(context["error"])
+    if kind == "too_short":
+        return f"needs {context['min_length']} or more entries"
+    if kind == "too_long":
+        return f"has more than {context['max_length']} entries"
+    wanted = {
+        "model_type": "should be a table",
+        "dict_type": "should be a table",
+        "tuple_type": "should be a list",
+    }.get(kind, detail["msg"].removeprefix("Input "))
+    return f"{wanted}, not {detail['input']!r:.80}"
+
+
+class Table(BaseModel):
+    """A table whose keys are the class's fields. Any other key is a fault."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def faults(self) -> Iterable[Fault]:
+        """What is wrong between keys that are each valid alone."""
+        return ()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _validate_whole(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(data, Mapping):
+            return handler(data)
+        known = cls.model_fields
+        unknown = [key for key in data if key not in known]
+        faults: list[Fault] = [((key,), f"unknown key; {suggest(key, known)}") for key in unknown]
+        try:
+            table = handler(data)
+        except ValidationError as error:
+            explained = [((closest(key, known),), "missing") for key in unknown]
+            faults += [fault for fault in faults_in(error) if fault not in explained]
+            raise invalid(faults) from None
+        if faults := faults or list(table.faults()):
+            raise invalid(faults)
+        return table
+
+
+def choose[T](data: object, tag: str, options: Mapping[str, T]) -> T:
+    """The option that a table's `tag` key names."""
+    if not isinstance(data, Mapping):
+        raise invalid([((), f"should be a table, not {data!r}")])
+    if tag not in data:
+        if misspelt := next((key for key in data if closest(key, [tag])), None):
+            raise invalid([((misspelt,), f"unknown key; {suggest(misspelt, [tag])}")])
+        raise invalid([((tag,), f"missing; choose from {', '.join(options)}")])
+    name = str(plain_word(data[tag]))
+    if name not in options:
+        raise invalid([((tag,), f"{data[tag]!r} is unknown; {suggest(name, options)}")])
+    return options[name]

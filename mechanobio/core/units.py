@@ -1,0 +1,85 @@
+"""Quantities in case files. They become plain floats here, in millimetres, newtons and days."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cache
+from numbers import Real
+from typing import Annotated, Any
+
+import pint
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import core_schema
+
+_QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(.*?)\s*", re.DOTALL)
+# Digits may appear only as short exponents: pint would evaluate any arithmetic that it is given.
+_UNIT = re.compile(r"(?:1 ?/)?(?:(?:[^\W\d]|[ %/*·⁻()])(?:(?:\^|\*\*) ?-?\d(?:\.\d)?)?){0,60}")
+_LONGEST_QUANTITY = 100
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Marks a float that is written with a unit, and is converted to `symbol` when read."""
+
+    symbol: str
+
+    def convert(self, value: object) -> float:
+        """The magnitude of a written quantity in this unit."""
+        if isinstance(value, bool) or not isinstance(value, str | Real):
+            raise ValueError(f"expected {self._example(1)}, not {value!r}")
+        written = str(value).replace("\N{MINUS SIGN}", "-")
+        match = _QUANTITY.fullmatch(written) if len(written) <= _LONGEST_QUANTITY else None
+        if not match:
+            raise ValueError(f"expected {self._example(1)}, not {value!r}")
+        number, unit = match.groups()
+        if re.match(r",\d", unit):
+            raise ValueError(f"the comma in {value!r} is ambiguous; write decimals with a point")
+        if self.symbol and not unit:
+            raise ValueError(f"{value!r} needs a unit: write {self._example(number)}")
+        magnitude = float(number) * _factor(unit, self.symbol)
+        if not math.isfinite(magnitude):
+            raise ValueError(f"{value!r} is too large")
+        # Conversion factors are inexact, and "168 hour" has to be the same time as "7 day".
+        return float(f"{magnitude:.14g}")
+
+    def _example(self, number: object) -> str:
+        return f'a quantity such as "{number} {self.symbol}"' if self.symbol else "a number"
+
+    def __get_pydantic_core_schema__(
+        self, source: Any, handler: GetCoreSchemaHandler
+    ) -> core_schema.CoreSchema:
+        return core_schema.no_info_before_validator_function(self.convert, handler(source))
+
+
+@cache
+def _factor(written: str, symbol: str) -> float:
+    if written == symbol:
+        return 1.0
+    spelled = _for_pint(written)
+    unknown = ValueError(f"{written!r} is not a known unit (units are case-sensitive)")
+    if not _UNIT.fullmatch(spelled):
+        raise unknown
+    registry = pint.get_application_registry()  # type: ignore[no-untyped-call]
+    try:
+        unit = registry.parse_units(spelled)
+    except Exception as error:  # pint's parser lets tokenizer and arithmetic errors through
+        raise unknown from error
+    try:
+        return float(registry.Quantity(1.0, unit).m_as(_for_pint(symbol)))
+    except (pint.PintError, OverflowError) as error:
+        wanted = f"does not convert to {symbol}" if symbol else "is a unit, but this is a number"
+        raise ValueError(f"{written!r} {wanted}") from error
+
+
+def _for_pint(unit: str) -> str:
+    """People write "/ day", "per day" and "cm3", which pint does not read."""
+    unit = re.sub(r"^(/|per )", "1/", " ".join(unit.split()))
+    return re.sub(r"(?<=m)([23])\b", r"^\1", unit)
+
+
+Number = Annotated[float, Unit("")]
+Length = Annotated[float, Unit("mm")]
+Volume = Annotated[float, Unit("mm^3")]
+Stress = Annotated[float, Unit("MPa")]
+Time = Annotated[float, Unit("day")]
+Rate = Annotated[float, Unit("/ day")]

@@ -1,0 +1,51 @@
+"""A factorised tangent, bordered by the constraints."""
+
+import numpy as np
+from mpi4py import MPI
+
+from mechanobio.core.parallel import total
+from mechanobio.fem.anderson import Correction
+from mechanobio.fem.factorisation import Factorisation, Library
+from mechanobio.fem.stiffness import Tangent
+from mechanobio.fem.system import State, System, Vector
+
+
+class Linearisation:
+    """The multipliers are eliminated by their Schur complement, so the matrix stays sparse."""
+
+    def __init__(self, system: System, library: Library, symmetric: bool) -> None:
+        self._system = system
+        self._factors = Factorisation(system.comm, library, symmetric)
+
+    def update(self, state: State, tangent: Tangent) -> bool:
+        """Factorise at the state last evaluated. False if the matrix will not factorise."""
+        if not self._factors.update(self._system.tangent(state, tangent)):
+            return False
+        self._gradients = state.gradients
+        responses = [self._factors.solve(gradient) for gradient in state.gradients]
+        self._responses = np.reshape(responses, state.gradients.shape)
+        return True
+
+    def onto_targets(self, state: State, x: Vector, targets: Vector) -> Vector:
+        """`x`, which is near `state`, moved so that it meets the targets to first order."""
+        move = (x - state.x)[: self._system.size]
+        multipliers = self._multipliers(state, move, targets)
+        return x + np.append(multipliers @ self._responses, multipliers)
+
+    def _multipliers(self, state: State, move: Vector, targets: Vector) -> Vector:
+        changes = total(self._system.comm, state.gradients @ np.vstack([self._responses, move]).T)
+        return np.linalg.solve(changes[:, :-1], targets - state.values - changes[:, -1])
+
+    def correction(self, state: State, targets: Vector) -> Correction:
+        """The step that would remove the residual and meet the targets, were the tangent exact."""
+        comm, residual = self._system.comm, state.residual
+        unconstrained = -self._factors.solve(residual)
+        multipliers = self._multipliers(state, unconstrained, targets)
+        step = unconstrained + multipliers @ self._responses
+        load = multipliers @ self._gradients - residual
+        return Correction(
+            step=np.append(step, multipliers),
+            load=np.append(load, np.zeros_like(multipliers)),
+            size=float(total(comm, np.abs(step).max(initial=0), MPI.MAX)),
+            energy=float(total(comm, step @ load)),
+        )

@@ -1,0 +1,94 @@
+"""The tangent matrix of several fields, with fixed components left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from dolfinx import fem, la
+from mpi4py import MPI
+from numpy.typing import NDArray
+from petsc4py import PETSc
+from scipy import sparse
+
+from mechanobio.fem.field import Field
+
+_CELLS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Tangent:
+    """Which matrix to assemble."""
+
+    exact: bool = True
+    """The consistent tangent, or else a symmetric matrix close to it."""
+    loads: bool = True
+    """Whether it has the stiffness of pressures and contact forces that turn with a surface."""
+    damping: float = 0.0
+    """A membrane tension to add, as a fraction of the shear modulus."""
+
+
+class Stiffness:
+    """Sums forms over single fields, whose pattern is fixed, and couplings, whose pattern moves."""
+
+    def __init__(self, comm: MPI.Comm, fields: Sequence[Field]) -> None:
+        self._comm = comm
+        self._size = sum(field.free.size for field in fields)
+        self._blocks: dict[Field, la.MatrixCSR] = {}
+        self._couplings: list[sparse.coo_array] = []
+        self._of_forms: PETSc.Mat | None = None
+
+    def clear(self) -> None:
+        self._couplings.clear()
+        for block in self._blocks.values():
+            block.set_value(0.0)
+
+    def add_form(self, field: Field, form: fem.Form) -> None:
+        """A field's first form has to cover all its cells: it fixes the pattern."""
+        if field not in self._blocks:
+            self._blocks[field] = fem.create_matrix(form)
+        fem.assemble_matrix(self._blocks[field], form)
+
+    def add_cell_products(
+        self, field: Field, left: NDArray[np.float64], right: NDArray[np.float64]
+    ) -> None:
+        """Add, for each cell, its rows of `left` transposed times its rows of `right`."""
+        cells, add = field.space.dofmap.list, self._blocks[field].add
+        for start in range(0, len(cells), _CELLS_AT_ONCE):
+            batch = slice(start, start + _CELLS_AT_ONCE)
+            for nodes, matrix in zip(cells[batch], left[batch].mT @ right[batch], strict=True):
+                add(matrix.ravel(), nodes, nodes, 3)
+
+    def add_coupling(self, entries: sparse.coo_array) -> None:
+        """Add entries in the global numbering. Their rows may belong to any rank."""
+        self._couplings.append(entries)
+
+    def assemble(self) -> PETSc.Mat:
+        """The sum. Without couplings it is the same object each time, so its analysis is kept."""
+        if self._of_forms is None:
+            patterns = [_pattern(field, block) for field, block in self._blocks.items()]
+            self._of_forms = self._matrix(*map(np.concatenate, zip(*patterns, strict=True)))
+        self._of_forms.setValuesCOO(np.concatenate([block.data for block in self._blocks.values()]))
+        matrix = self._of_forms
+        for entries in self._couplings:
+            coupled = self._matrix(entries.row, entries.col)
+            coupled.setValuesCOO(entries.data)
+            coupled.axpy(1.0, matrix, PETSc.Mat.Structure.DIFFERENT_NONZERO_PATTERN)
+            matrix = coupled
+        return matrix
+
+    def _matrix(self, rows: NDArray[np.integer], columns: NDArray[np.integer]) -> PETSc.Mat:
+        matrix = PETSc.Mat().create(self._comm)
+        matrix.setSizes(((self._size, None), (self._size, None)))
+        matrix.setType("aij")
+        matrix.setPreallocationCOO(rows.astype(PETSc.IntType), columns.astype(PETSc.IntType))
+        return matrix
+
+
+def _pattern(field: Field, block: la.MatrixCSR) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """The global row and column of each of a block's values. PETSc skips negative ones."""
+    # The pattern also has columns for other ranks' cells, which stay zero on this rank.
+    nodes = len(field.rows)
+    unknowns = np.vstack([field.rows, np.full((1, 3), -1)]).astype(PETSc.IntType)
+    rows = np.repeat(unknowns[:nodes], np.diff(block.indptr), axis=0)
+    columns = unknowns[np.minimum(block.indices, nodes)]
+    return np.repeat(rows, 3, axis=1).ravel(), np.tile(columns, 3).ravel()

@@ -1,0 +1,1 @@
+"""Meshes and their symmetry, as plain arrays."""

@@ -1,0 +1,1 @@
+"""Strain energies, growth laws and the bodies made of them, in UFL."""

@@ -1,0 +1,50 @@
+"""A volume of fluid behind a surface. As a constraint, its multiplier is the pressure."""
+
+import numpy as np
+import ufl
+from dolfinx import fem
+from numpy.typing import ArrayLike
+
+from mechanobio.fem.field import Field
+from mechanobio.fem.jit import compile_form
+from mechanobio.fem.parameters import Parameters
+from mechanobio.fem.stiffness import Stiffness
+from mechanobio.fem.symbols import Expr
+from mechanobio.fem.system import Vector
+from mechanobio.mechanics.kinematics import deformation_gradient
+
+
+class Cavity:
+    """The volume of the cone from `apex` to the deformed `surface`.
+
+    That is the cavity's volume when `apex` lies in its flat floor and in every plane of symmetry.
+    `outward` is the surface's unit normal at rest, pointing away from the fluid.
+    """
+
+    def __init__(self, field: Field, surface: ufl.Measure, outward: Expr, apex: ArrayLike) -> None:
+        self.field = field
+        self._apex = np.asarray(apex, dtype=float)
+        self._parameters = Parameters(
+            field.mesh, {"pressure": 0.0, **dict(zip("xyz", self._apex, strict=True))}
+        )
+        u = field.function
+        arm = (
+            ufl.SpatialCoordinate(field.mesh)
+            + u
+            - ufl.as_vector([self._parameters[c] for c in "xyz"])
+        )
+        volume = ufl.dot(arm, ufl.cofac(deformation_gradient(u)) * outward) / 3 * surface
+        gradient = ufl.derivative(volume, u, field.test)
+        self._gradient = compile_form(gradient)
+        self._tangent = compile_form(
+            -self._parameters["pressure"] * ufl.derivative(gradient, u, field.trial)
+        )
+
+    def add_gradient(self, gradient: Vector) -> float:
+        fem.assemble_vector(gradient, self._gradient)
+        # By Euler's theorem: the volume is homogeneous of degree 3 in the nodes' positions.
+        return float(gradient @ (self.field.positions - self._apex).ravel()) / 3
+
+    def add_stiffness(self, stiffness: Stiffness, multiplier: float) -> None:
+        self._parameters["pressure"] = multiplier
+        stiffness.add_form(self.field, self._tangent)

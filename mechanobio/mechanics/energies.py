@@ -1,0 +1,79 @@
+"""Strain energies. Stresses and tangents are derived from them."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from math import isclose
+from typing import Annotated
+
+import numpy as np
+import ufl
+from numpy.typing import NDArray
+from pydantic import Field
+
+from mechanobio.core.tables import Fault, NotNegative, Positive
+from mechanobio.core.units import Number, Stress
+from mechanobio.fem.symbols import Expr, abstract_constant, scalar
+from mechanobio.mechanics.law import Law
+
+# A strain and its opposite, large enough to tighten a fibre that lies in any direction.
+_TRIAL_STRAIN = np.array([[0.21, 0.17, 0.06], [0.11, -0.09, 0.14], [0.08, 0.12, -0.13]])
+_TRIAL_DEFORMATIONS = (np.eye(3) + _TRIAL_STRAIN, np.eye(3) - _TRIAL_STRAIN)
+
+
+class StrainEnergy(Law):
+    """A hyperelastic material."""
+
+    @abstractmethod
+    def strain_energy(self, Fe: Expr) -> Expr:
+        """The energy per grown volume, in MPa, of the elastic deformation gradient `Fe`."""
+
+    def check(self) -> None:
+        entries = abstract_constant(9)
+        rows = [[entries[3 * i + j] for j in range(3)] for i in range(3)]
+        scalar(self.strain_energy(ufl.as_matrix(rows)))
+
+    def energy_at(self, Fe: NDArray[np.float64]) -> float:
+        return float(scalar(self.strain_energy(ufl.as_matrix(Fe.tolist())))(()))
+
+    def small_shear_modulus(self) -> float:
+        shear, unstrained = 1e-3, np.eye(3)
+        sheared = unstrained + shear * np.outer([1, 0, 0], [0, 1, 0])
+        return 2 * (self.energy_at(sheared) - self.energy_at(unstrained)) / shear**2
+
+    def has_mirror(self, axis: int) -> bool:
+        """Whether the material is its own mirror image along an axis. Oblique fibres are not."""
+        mirror = np.where(np.arange(3) == axis, -1, 1)
+        try:
+            return all(
+                isclose(self.energy_at(Fe), self.energy_at(Fe * mirror[:, None] * mirror))
+                for Fe in _TRIAL_DEFORMATIONS
+            )
+        except (ArithmeticError, ValueError):  # beyond what the material can bear
+            return False
+
+
+class NeoHookean(StrainEnergy):
+    """Equation 7 of the skin-growth paper."""
+
+    name = "neo-hookean"
+
+    shear_modulus: Annotated[Stress, Positive]
+    lame_lambda: Annotated[Stress, NotNegative] | None = None
+    poisson_ratio: Annotated[Number, Field(ge=0, lt=0.5)] | None = None
+
+    def strain_energy(self, Fe: Expr) -> Expr:
+        mu, lam = self.shear_modulus, self._lambda()
+        I1 = ufl.inner(Fe, Fe)
+        ln_Je = ufl.ln(ufl.det(Fe))
+        return mu / 2 * (I1 - 3 - 2 * ln_Je) + lam / 2 * ln_Je**2
+
+    def _lambda(self) -> Expr:
+        if self.poisson_ratio is None:
+            return self.lame_lambda
+        return 2 * self.shear_modulus * self.poisson_ratio / (1 - 2 * self.poisson_ratio)
+
+    def faults(self) -> Iterator[Fault]:
+        if self.lame_lambda is None and self.poisson_ratio is None:
+            yield ("poisson_ratio",), "missing; give it or lame_lambda"
+        if self.lame_lambda is not None and self.poisson_ratio is not None:
+            yield ("lame_lambda",), "give it or poisson_ratio, not both"

@@ -1,0 +1,52 @@
+"""The balloon: a closed box on a fixed base, in frictionless contact with the skin."""
+
+import numpy as np
+from mpi4py import MPI
+from numpy.typing import NDArray
+
+from mechanobio.fem.field import Field
+from mechanobio.fem.meshes import distribute, share_of
+from mechanobio.geometry.bag import Bag
+from mechanobio.geometry.symmetry import COINCIDENT
+from mechanobio.mechanics.cavity import Cavity
+from mechanobio.mechanics.contact import Contact, Obstacle
+from mechanobio.mechanics.membrane import Membrane
+from mechanobio.models.expansion.layout import Layout
+
+_OVERLAP = 0.03  # of the balloon's cell width, so it vanishes with the mesh's other errors
+_FIRST_OVERLAP = 0.03  # of the balloon's width
+
+
+class Balloon:
+    def __init__(
+        self, layout: Layout, skin: Field, underside: NDArray[np.int64], comm: MPI.Comm
+    ) -> None:
+        """`underside` lists the nodes of the skin's facets that it may touch."""
+        expander = layout.site.expander
+        assert expander.wall is not None
+        assert expander.height is not None
+        self._wall, self._width = expander.wall, min(expander.size)
+        self._spacing = layout.balloon_spacing
+
+        bag = Bag(layout.balloon_box, layout.symmetry)
+        points, cells = (items[share_of(len(items), comm)] for items in (bag.points, bag.cells))
+        field = self.field = Field(distribute(comm, points, cells))
+        field.fixed[:] = layout.symmetry.on_plane(field.reference)
+        field.fixed[field.reference[:, 2] < COINCIDENT - expander.height] = True
+
+        self.membrane = Membrane(field, self._wall.shear_modulus, self._wall.thickness)
+        base = (*layout.site.centre, -expander.height)
+        self.fluid = Cavity(field, self.membrane.dx, self.membrane.normal, apex=base)
+        hints = bag.control_above(skin.reference[underside].mean(axis=1))
+        self.contact = Contact(skin, underside, Obstacle(field, *bag.control_net()), hints)
+
+    def engage(self, fraction: float) -> None:
+        """Set the contact for a fraction of the first fill. It starts soft and with no offset.
+
+        Contact begins `overlap` early. Under the pressure that is typical of the wall, the skin
+        then rests just half the wall's thickness from its mid-surface.
+        """
+        overlap = max(_OVERLAP * self._spacing, _FIRST_OVERLAP * self._width * (1 - fraction))
+        typical_pressure = self._wall.shear_modulus * self._wall.thickness / self._width
+        self.contact.stiffness = typical_pressure / overlap**2
+        self.contact.clearance = self._wall.thickness / 2 * min(2 * fraction, 1) + overlap

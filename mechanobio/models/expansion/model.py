@@ -1,0 +1,64 @@
+"""A whole tissue-expansion case."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from mechanobio.core.model import Job, LevelSummary, Model
+from mechanobio.core.tables import Fault
+from mechanobio.models.expansion.layout import Layout, Site
+from mechanobio.models.expansion.settings import Expander, Level, Output, Skin, Solver
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_STEPS = 1_000_000
+
+
+class Expansion(Model):
+    outputs = ("growth", "area_stretch", "pressure", "volume", "area_gain")
+
+    skin: Skin
+    expander: Expander
+    levels: Annotated[dict[str, Level], Field(min_length=1, max_length=100)]
+    output: Output
+    solver: Solver = Solver()
+
+    @property
+    def site(self) -> Site:
+        return Site(self.skin, self.expander, self.output.probes)
+
+    def layout(self, level: str) -> Layout:
+        return Layout(self.site, self.levels[level], self.solver.symmetry)
+
+    def level_names(self) -> list[str]:
+        return sorted(self.levels, key=lambda name: self.levels[name].cell_count)
+
+    def summarise(self, level: str) -> LevelSummary:
+        layout = self.layout(level)
+        solved = layout.grid.part(layout.symmetry)
+        facts = {
+            "cells": f"{layout.grid.cell_count:,} hexahedra, {solved.cell_count:,} of them solved",
+            "unknowns": f"about {3 * solved.node_count:,}",
+            "symmetry": str(layout.symmetry),
+            "quality": f"right angles, aspect ratio up to {layout.grid.worst_aspect_ratio:.1f}",
+        }
+        return LevelSummary(facts, 4e8)
+
+    def solve(self, level: str, job: Job) -> "xr.Dataset":
+        job.report(0.0, "preparing (a first run compiles its kernels)")
+        from mechanobio.models.expansion.simulation import simulate  # loads DOLFINx
+
+        return simulate(self.layout(level), self.output.times, self.solver, job)
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if self.solver.time_step and self.output.times[-1] > MOST_STEPS * self.solver.time_step:
+            yield ("solver", "time_step"), f"gives more than the limit of {MOST_STEPS:,} steps"
+        if misplaced := list(self.site.faults()):
+            yield from misplaced
+            return
+        for name in self.levels:
+            for key, cause in self.layout(name).faults():
+                yield ("levels", name, *key), cause

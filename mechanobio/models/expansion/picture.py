@@ -1,0 +1,94 @@
+"""The deformed skin, coloured by growth and cut open over the expander. It needs no display."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from mechanobio.geometry.snapshot import Snapshot
+from mechanobio.models.expansion.layout import Site
+
+type Array = NDArray[np.float64]
+
+# Anticlockwise when seen from outside.
+_HEXAHEDRON_FACES = [
+    [0, 2, 3, 1],
+    [4, 5, 7, 6],
+    [0, 1, 5, 4],
+    [2, 6, 7, 3],
+    [0, 4, 6, 2],
+    [1, 3, 7, 5],
+]
+_QUADRILATERAL = [0, 1, 3, 2]
+_AZIMUTH, _ELEVATION = np.radians([-55, 27])
+_BALLOON_COLOUR = "#dfe6ec"
+
+
+def draw(
+    path: Path,
+    bodies: list[Snapshot],
+    site: Site,
+    title: str,
+    area_gains: list[tuple[float, float]],
+) -> None:
+    """`bodies` has the skin, then the balloon if there is one."""
+    skin, *balloons = bodies
+    growth = skin.in_cells["growth"]
+    scale = ScalarMappable(Normalize(1, max(growth.max(), 1.01)), "viridis")
+    faces, owners = _cut_open(skin, site.centre)
+    polygons, colours = [(skin.points + skin.displacement)[faces]], [scale.to_rgba(growth[owners])]
+    for balloon in balloons:
+        polygons.append((balloon.points + balloon.displacement)[balloon.cells[:, _QUADRILATERAL]])
+        colours.append(to_rgba_array([_BALLOON_COLOUR]).repeat(len(balloon.cells), axis=0))
+
+    figure = Figure(figsize=(11, 4.4), dpi=130)
+    scene = figure.add_axes((0.01, 0.16, 0.6, 0.74))
+    _render(scene, np.concatenate(polygons), np.concatenate(colours))
+    size = "{:g} \N{MULTIPLICATION SIGN} {:g} mm".format(*site.skin.size)
+    figure.text(0.31, 0.93, f"{title}; {size} of skin, a quarter cut away", ha="center", size=12)
+    bar = figure.add_axes((0.13, 0.11, 0.36, 0.03))
+    figure.colorbar(scale, bar, orientation="horizontal", label="area growth")
+
+    curve = figure.add_axes(
+        (0.7, 0.14, 0.28, 0.74), xlabel="time (day)", ylabel="area gained (mm²)"
+    )
+    curve.plot(*np.transpose(area_gains), color="#2a6f97")
+    curve.set(xlim=(0, None), ylim=(0, None))
+    curve.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path)
+
+
+def _cut_open(skin: Snapshot, centre: Array) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """The outer faces, and their cells, without the quarter that is nearest to the eye."""
+    x, y, _ = skin.points[skin.cells].mean(axis=1).T
+    kept = np.flatnonzero((x < centre[0]) | (y > centre[1]))
+    faces = skin.cells[kept][:, _HEXAHEDRON_FACES].reshape(-1, 4)
+    _, first, counts = np.unique(np.sort(faces), axis=0, return_index=True, return_counts=True)
+    outer = first[counts == 1]
+    return faces[outer], kept[outer // len(_HEXAHEDRON_FACES)]
+
+
+def _render(axes: Axes, polygons: Array, colours: Array) -> None:
+    """Paint those that face the eye, farthest first. Matplotlib's 3D axes are much slower."""
+    eye = np.cos(_ELEVATION) * np.array([np.cos(_AZIMUTH), np.sin(_AZIMUTH), np.tan(_ELEVATION)])
+    right = np.array([-np.sin(_AZIMUTH), np.cos(_AZIMUTH), 0])
+    up = np.cross(eye, right)
+    normals = np.cross(polygons[:, 2] - polygons[:, 0], polygons[:, 3] - polygons[:, 1])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+
+    facing = np.flatnonzero(normals @ eye > 0)
+    order = facing[np.argsort(polygons[facing].mean(axis=1) @ eye)]
+    shaded = colours[order, :3] * (0.7 + 0.3 * normals[order] @ (0.8 * eye + 0.6 * up))[:, None]
+    flat = polygons[order] @ np.column_stack([right, up])
+    axes.add_collection(
+        PolyCollection(flat, facecolors=shaded, edgecolors=0.85 * shaded, linewidths=0.3)
+    )
+    axes.margins(0.01)
+    axes.autoscale_view()
+    axes.set_aspect("equal")
+    axes.set_axis_off()
