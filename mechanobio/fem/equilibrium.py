@@ -161,7 +161,7 @@ class Equilibrium:
             x = state.x + correction.step
             x[:count] -= (1 - length) * direction
             moved = self._evaluate(x)
-            slope = total(self._system.comm, direction @ moved.residual)
+            slope = float(total(self._system.comm, direction @ moved.residual))
             if moved.valid and slope <= correction.energy:
                 return moved, length
             # A stretched sheet's force grows as the cube of its deflection.

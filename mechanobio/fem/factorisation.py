@@ -9,15 +9,22 @@ from mpi4py import MPI
 from numpy.typing import NDArray
 from petsc4py import PETSc
 
-type Library = Literal["auto", "cholmod", "mumps"]
+from mechanobio.core.errors import ComputationError
+
+type Library = Literal["auto", "mumps"]
+"""The first takes the fastest: CHOLMOD on one rank, where PETSc has it, and otherwise MUMPS."""
 
 _PREFIX = "mechanobio_"
-_MUMPS_NEGATIVE_PIVOTS = 12  # an index into its INFOG
-_ZERO_PIVOT = 81  # PETSC_ERR_MAT_CH_ZRPVT, which is how CHOLMOD refuses an indefinite matrix
-_OPTIONS = {
+_CHOLMOD_OPTIONS = {
     "mat_cholmod_factor": "supernodal",  # the simplicial form would accept an indefinite matrix
     "mat_cholmod_print": 0,
 }
+_ZERO_PIVOT = 81  # PETSC_ERR_MAT_CH_ZRPVT, which is how CHOLMOD refuses an indefinite matrix
+
+# Indices into MUMPS's ICNTL and INFOG.
+_ORDERING, _METIS = 7, 5
+_SPARE_WORKSPACE, _PERCENTAGES = 14, (60, 200, 600)
+_NEGATIVE_PIVOTS = 12
 
 
 @contextmanager
@@ -34,41 +41,59 @@ class Factorisation:
         self._comm = comm
         self._symmetric = symmetric
         serial = comm.size == 1 and PETSc.Sys.hasExternalPackage("cholmod")
-        self._library = "cholmod" if symmetric and serial and library != "mumps" else "mumps"
+        self._mumps = not (symmetric and serial and library == "auto")
         self._matrix: PETSc.Mat | None = None
+        self._solver = PETSc.PC()
 
     def update(self, matrix: PETSc.Mat) -> bool:
         """Factorise. False if the matrix is singular or, for Cholesky, not positive definite."""
         if matrix is not self._matrix:
             self._start(matrix)
-        try:
-            self._solver.setUp()
-        except PETSc.Error as error:
-            if error.ierr != _ZERO_PIVOT:
-                raise
-            return False
-        failed = self._solver.getFailedReason() != PETSc.PC.FailedReason.NOERROR
-        if self._symmetric and self._library == "mumps" and not failed:
-            failed = self._solver.getFactorMatrix().getMumpsInfog(_MUMPS_NEGATIVE_PIVOTS) > 0
-        return not self._comm.allreduce(failed, MPI.LOR)
+        return self._update_mumps(matrix) if self._mumps else self._update_cholmod()
 
     def solve(self, right_side: NDArray[np.float64]) -> NDArray[np.float64]:
         self._right_side.array[:] = right_side
         self._solver.apply(self._right_side, self._solution)
         return self._solution.array_r.copy()
 
+    def _update_cholmod(self) -> bool:
+        try:
+            self._solver.setUp()
+        except PETSc.Error as error:
+            if error.ierr != _ZERO_PIVOT:
+                raise
+            return False
+        return True
+
+    def _update_mumps(self, matrix: PETSc.Mat) -> bool:
+        """MUMPS guesses its workspace, and on several ranks the guess can be short."""
+        reasons = PETSc.PC.FailedReason
+        for percentage in _PERCENTAGES:
+            factors = self._solver.getFactorMatrix()
+            factors.setMumpsIcntl(_SPARE_WORKSPACE, percentage)
+            self._solver.setUp()
+            outcome = self._comm.allreduce(self._solver.getFailedReason(), MPI.MAX)
+            if outcome == reasons.NOERROR:
+                return not (self._symmetric and factors.getMumpsInfog(_NEGATIVE_PIVOTS))
+            self._start(matrix)
+            if outcome != reasons.FACTOR_OUTMEMORY:
+                return False
+        raise ComputationError("the linear solver ran out of memory; use a coarser level")
+
     def _start(self, matrix: PETSc.Mat) -> None:
-        if self._matrix is not None:
-            self._solver.destroy()
-            PETSc.garbage_cleanup(self._comm)
+        self._solver.destroy()
         self._matrix = matrix
         self._solution, self._right_side = matrix.createVecs()
+        PETSc.garbage_cleanup(self._comm)
         matrix.setOption(PETSc.Mat.Option.SPD, self._symmetric)
-        options = PETSc.Options(_PREFIX)
-        for name, value in _OPTIONS.items():
-            options[name] = value
-        self._solver = PETSc.PC().create(self._comm)
+        self._solver.create(self._comm)
         self._solver.setOptionsPrefix(_PREFIX)
         self._solver.setOperators(matrix)
         self._solver.setType("cholesky" if self._symmetric else "lu")
-        self._solver.setFactorSolverType(self._library)
+        self._solver.setFactorSolverType("mumps" if self._mumps else "cholmod")
+        if self._mumps:
+            self._solver.setFactorSetUpSolverType()
+            self._solver.getFactorMatrix().setMumpsIcntl(_ORDERING, _METIS)
+        else:
+            for name, value in _CHOLMOD_OPTIONS.items():
+                PETSc.Options(_PREFIX)[name] = value

@@ -45,4 +45,5 @@ class Probes:
 
 
 def _trilinear(points: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.polynomial.polynomial.polyvander3d(*points.T, deg=(1, 1, 1))
+    x, y, z = points.T
+    return np.column_stack([np.ones_like(x), x, y, z, x * y, y * z, z * x, x * y * z])

@@ -65,7 +65,7 @@ class State:
 class System:
     def __init__(
         self,
-        comm: MPI.Comm,
+        comm: MPI.Intracomm,
         fields: Sequence[Field],
         parts: Sequence[Part],
         constraints: Sequence[Constraint] = (),

@@ -29,7 +29,8 @@ class Balloon:
         self._spacing = layout.balloon_spacing
 
         bag = Bag(layout.balloon_box, layout.symmetry)
-        points, cells = (items[share_of(len(items), comm)] for items in (bag.points, bag.cells))
+        points = bag.points[share_of(len(bag.points), comm)]
+        cells = bag.cells[share_of(len(bag.cells), comm)]
         field = self.field = Field(distribute(comm, points, cells))
         field.fixed[:] = layout.symmetry.on_plane(field.reference)
         field.fixed[field.reference[:, 2] < COINCIDENT - expander.height] = True

@@ -27,7 +27,7 @@ class Bodies:
     system: System
 
 
-def build(layout: Layout, comm: MPI.Comm) -> Bodies:
+def build(layout: Layout, comm: MPI.Intracomm) -> Bodies:
     site = layout.site
     field = _supported_skin(layout, comm)
     skin = GrowingSolid(field, site.skin.material, site.skin.growth, _UP)
@@ -66,4 +66,4 @@ def _within(
 ) -> NDArray[np.bool_]:
     """Whether each point is, in plan, inside a rectangle that is widened by `slack`."""
     plan = points[:, :2]
-    return ((plan > box[:, 0] - slack) & (plan < box[:, 1] + slack)).all(axis=1)  # type: ignore[return-value]
+    return ((plan > box[:, 0] - slack) & (plan < box[:, 1] + slack)).all(axis=1)

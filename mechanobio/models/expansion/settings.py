@@ -138,7 +138,7 @@ class Solver(Table):
     time_step: Annotated[Time, Positive] | None = None
     step_tolerance: Annotated[Number, Field(ge=1e-8, le=1)] = 5e-3
     tolerance: Annotated[Number, Field(ge=1e-12, le=1e-2)] = 2e-5
-    linear_solver: Annotated[Literal["auto", "cholmod", "mumps"], AnySpelling] = "auto"
+    linear_solver: Annotated[Literal["auto", "mumps"], AnySpelling] = "auto"
 
 
 def _out_of_order(times: Sequence[float], before: Key, after: Key = ()) -> Iterator[Fault]:
