@@ -1,11 +1,8 @@
-"""The baseline: the pocket model as a plain DOLFINx script. It shares no code with the package.
+"""The baseline: the pocket as a plain DOLFINx script. It computes nothing with the package.
 
 Trilinear hexahedra with 2 x 2 x 2 points, `ufl.derivative`, full Newton to 1e-8 with MUMPS LU,
 10 fill steps, and then backward Euler in fixed steps.
 """
-
-from dataclasses import dataclass
-from typing import Any
 
 import basix.ufl
 import numpy as np
@@ -17,41 +14,28 @@ from numpy.typing import NDArray
 from petsc4py import PETSc
 from ufl.algorithms import expand_derivatives
 
+from benchmarks.pocket import Pocket
+from mechanobio.mechanics.growth_laws import Hill
+
 type Array = NDArray[np.float64]
 
 FILL_STEPS = 10
 
 
-@dataclass(frozen=True)
-class Pocket:
-    """In mm, MPa and days."""
-
-    cells: tuple[int, int, int]
-    size: tuple[float, float, float]
-    footprint: Array
-    volume: float
-    mu: float
-    lam: float
-    rate: float
-    half_saturation: float
-    exponent: float
-    threshold: float
-
-
-def backward_euler(pocket: Pocket, stretch: Array, old: Array, dt: float) -> tuple[Array, Array]:
+def backward_euler(law: Hill, stretch: Array, old: Array, dt: float) -> tuple[Array, Array]:
     """The Hill law's new growth and its derivative by the stretch, by bracketed Newton."""
     growth, slope = old.copy(), np.zeros_like(old)
-    active = stretch / old > pocket.threshold * (1 + 1e-12)
+    active = stretch / old > law.threshold * (1 + 1e-12)
     if dt == 0 or not active.any():
         return growth, slope
-    theta, start, n = stretch[active], old[active], pocket.exponent
-    low, high, guess = start.copy(), theta / pocket.threshold, start.copy()
-    saturation = pocket.half_saturation**n
+    theta, start, n = stretch[active], old[active], law.exponent
+    low, high, guess = start.copy(), theta / law.threshold, start.copy()
+    saturation = law.half_saturation**n
     for _ in range(100):
-        excess = np.maximum(theta / guess - pocket.threshold, 1e-16)
+        excess = np.maximum(theta / guess - law.threshold, 1e-16)
         power = excess**n
-        residual = guess - start - dt * pocket.rate * power / (saturation + power)
-        by_excess = dt * pocket.rate * n * saturation * power / (excess * (saturation + power) ** 2)
+        residual = guess - start - dt * law.rate * power / (saturation + power)
+        by_excess = dt * law.rate * n * saturation * power / (excess * (saturation + power) ** 2)
         derivative = 1 + by_excess * theta / guess**2
         if np.abs(residual).max() < 1e-11:
             break
@@ -62,8 +46,8 @@ def backward_euler(pocket: Pocket, stretch: Array, old: Array, dt: float) -> tup
     return growth, slope
 
 
-def solve(pocket: Pocket, times: list[float], dt: float) -> tuple[Array, Array]:
-    """The Gauss points, and the growth at each of them for each of `times`."""
+def solve(pocket: Pocket, times: list[float], dt: float) -> Array:
+    """The growth at every Gauss point, for each of `times`."""
     domain = mesh.create_box(
         MPI.COMM_SELF, [(0, 0, 0), pocket.size], pocket.cells, mesh.CellType.hexahedron
     )
@@ -74,18 +58,8 @@ def solve(pocket: Pocket, times: list[float], dt: float) -> tuple[Array, Array]:
     growth.x.array[:] = 1
     pressure, mu, lam = (fem.Constant(domain, value) for value in (0.0, pocket.mu, pocket.lam))
 
-    def over_pocket(x: Array, slack: float) -> Any:
-        low, high = pocket.footprint.T[:, :, None]
-        return ((x[:2] > low - slack) & (x[:2] < high + slack)).all(axis=0)
-
-    def held(x: Array) -> Any:
-        sides = np.isclose(x[:2], 0) | np.isclose(x[:2], np.array(pocket.size[:2])[:, None])
-        return sides.any(axis=0) | (np.isclose(x[2], 0) & ~over_pocket(x, -1e-6))
-
-    bcs = [fem.dirichletbc(np.zeros(3), fem.locate_dofs_geometrical(space, held), space)]
-    roof = mesh.locate_entities_boundary(
-        domain, 2, lambda x: np.isclose(x[2], 0) & over_pocket(x, 1e-6)
-    )
+    bcs = [fem.dirichletbc(np.zeros(3), fem.locate_dofs_geometrical(space, pocket.is_fixed), space)]
+    roof = mesh.locate_entities_boundary(domain, 2, pocket.is_roof)
     ds = ufl.ds(
         1, domain=domain, subdomain_data=mesh.meshtags(domain, 2, np.sort(roof), 1), degree=3
     )
@@ -124,7 +98,7 @@ def solve(pocket: Pocket, times: list[float], dt: float) -> tuple[Array, Array]:
         for _ in range(50):
             stretch.interpolate(theta)
             growth.x.array[:], slope.x.array[:] = backward_euler(
-                pocket, stretch.x.array, old, duration
+                pocket.growth, stretch.x.array, old, duration
             )
             forces, per_pressure = assembled(residual), assembled(gradient)
             gap = target - fem.assemble_scalar(volume)
@@ -149,4 +123,4 @@ def solve(pocket: Pocket, times: list[float], dt: float) -> tuple[Array, Array]:
             newton(pocket.volume, dt)
         history.append(growth.x.array.copy())
     solver.destroy()
-    return at_points.tabulate_dof_coordinates(), np.array(history)
+    return np.array(history)

@@ -4,13 +4,13 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from mpi4py import MPI
 from pydantic import Field
 
 from mechanobio.core.errors import suggest
-from mechanobio.core.tables import Fault, Table
+from mechanobio.core.tables import AnySpelling, Fault, Table
 from mechanobio.core.uncertain import Distribution, Study
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class LevelSummary:
 
     facts: dict[str, str]
     memory: float
-    """Expected peak in bytes, summed over the ranks."""
+    """The expected peak in bytes, on one rank. More ranks share most of it."""
 
 
 class Model(Table):
@@ -42,7 +42,7 @@ class Model(Table):
     outputs: ClassVar[tuple[str, ...]]
     """The variables of the result."""
 
-    model: str
+    model: Annotated[str, AnySpelling]
     uncertain: dict[str, Distribution] = Field(default_factory=dict)
     study: Study = Study()
 

@@ -48,7 +48,14 @@ def invalid(faults: Iterable[Fault]) -> ValidationError:
 
 def faults_in(error: ValidationError) -> list[Fault]:
     """Pydantic's findings, in the words of a case file."""
-    return [(detail["loc"], _cause(detail)) for detail in error.errors()]
+    details = error.errors()
+    faulty_inside = {detail["loc"][:end] for detail in details for end in range(len(detail["loc"]))}
+    return [
+        (detail["loc"], _cause(detail))
+        for detail in details
+        # Pydantic drops a list's faulty entries, and then finds the list too short.
+        if not (detail["type"] == "too_short" and detail["loc"] in faulty_inside)
+    ]
 
 
 def _cause(detail: ErrorDetails) -> str:

@@ -6,8 +6,10 @@ from math import inf, sqrt
 from mechanobio.fem.equilibrium import Diverged
 
 _CUTBACK = 0.25
-_MOST_CUTBACKS = 12  # in one call, less those that successes have made up for
+_SHORTEST = 1e-3  # of the first step
+_MOST_CUTBACKS = 100
 _FASTEST_GROWTH = 3.0
+_GROWTH_AFTER_CUTBACK = 1.5
 _SAFETY = 0.85
 
 
@@ -16,6 +18,7 @@ class Stepper:
 
     def __init__(self, first: float, largest: float = inf) -> None:
         self._size = min(first, largest)
+        self._first = self._size
         self._largest = largest
 
     def march(self, start: float, end: float, attempt: Callable[[float, float], float]) -> None:
@@ -24,22 +27,23 @@ class Stepper:
         `attempt(t0, t1)` returns its error as a fraction of what is allowed, which is taken to
         grow as the square of the step. It keeps the step unless that is above 1.
         """
-        cutbacks = 0.0
+        cutbacks, shortest = 0, _SHORTEST * min(self._first, end - start)
         while start < end:
             stop = self._next_stop(start, end)
             taken = stop - start
             try:
                 error = attempt(start, stop)
             except Diverged:
-                if (cutbacks := cutbacks + 1) > _MOST_CUTBACKS:
+                cutbacks += 1
+                if taken < shortest or cutbacks > _MOST_CUTBACKS:
                     raise
                 self._size = _CUTBACK * taken
                 continue
+            growth = _GROWTH_AFTER_CUTBACK if cutbacks else _FASTEST_GROWTH
             wanted = taken * _SAFETY / sqrt(error) if error else inf
-            self._size = min(wanted, max(_FASTEST_GROWTH * taken, self._size), self._largest)
+            self._size = min(wanted, max(growth * taken, self._size), self._largest)
             if error <= 1:
                 start = stop
-                cutbacks = max(cutbacks - 0.25, 0)
 
     def _next_stop(self, start: float, end: float) -> float:
         remaining = end - start

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from math import isclose
 from typing import Annotated
 
@@ -40,16 +41,19 @@ class StrainEnergy(Law):
         sheared = unstrained + shear * np.outer([1, 0, 0], [0, 1, 0])
         return 2 * (self.energy_at(sheared) - self.energy_at(unstrained)) / shear**2
 
-    def has_mirror(self, axis: int) -> bool:
-        """Whether the material is its own mirror image along an axis. Oblique fibres are not."""
-        mirror = np.where(np.arange(3) == axis, -1, 1)
+    @cached_property
+    def mirror_axes(self) -> set[int]:
+        """Along which of x and y it is its own mirror image. Oblique fibres leave neither."""
+        mirrors = {0: np.diag([-1, 1, 1]), 1: np.diag([1, -1, 1])}
         try:
-            return all(
-                isclose(self.energy_at(Fe), self.energy_at(Fe * mirror[:, None] * mirror))
-                for Fe in _TRIAL_DEFORMATIONS
-            )
+            trials = [(Fe, self.energy_at(Fe)) for Fe in _TRIAL_DEFORMATIONS]
+            return {
+                axis
+                for axis, Q in mirrors.items()
+                if all(isclose(self.energy_at(Q @ Fe @ Q), energy) for Fe, energy in trials)
+            }
         except (ArithmeticError, ValueError):  # beyond what the material can bear
-            return False
+            return set()
 
 
 class NeoHookean(StrainEnergy):
@@ -62,12 +66,12 @@ class NeoHookean(StrainEnergy):
     poisson_ratio: Annotated[Number, Field(ge=0, lt=0.5)] | None = None
 
     def strain_energy(self, Fe: Expr) -> Expr:
-        mu, lam = self.shear_modulus, self._lambda()
+        mu, lam = self.shear_modulus, self.first_lame_parameter()
         I1 = ufl.inner(Fe, Fe)
         ln_Je = ufl.ln(ufl.det(Fe))
         return mu / 2 * (I1 - 3 - 2 * ln_Je) + lam / 2 * ln_Je**2
 
-    def _lambda(self) -> Expr:
+    def first_lame_parameter(self) -> Expr:
         if self.poisson_ratio is None:
             return self.lame_lambda
         return 2 * self.shear_modulus * self.poisson_ratio / (1 - 2 * self.poisson_ratio)

@@ -107,7 +107,7 @@ class Layout:
             for axis in (0, 1)
             if abs(self.site.centre[axis] - middles[axis]) < COINCIDENT
             and halves_evenly(self.grid.lines[axis])
-            and self.site.skin.material.has_mirror(axis)
+            and axis in self.site.skin.material.mirror_axes
         ]
         return Symmetry({axis: float(middles[axis]) for axis in shared if self.use_symmetry})
 

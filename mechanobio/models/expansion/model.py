@@ -1,12 +1,14 @@
 """A whole tissue-expansion case."""
 
 from collections.abc import Iterator
+from math import log2
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.tables import Fault
+from mechanobio.geometry.grid import Grid
 from mechanobio.models.expansion.layout import Layout, Site
 from mechanobio.models.expansion.settings import Expander, Level, Output, Skin, Solver
 
@@ -44,7 +46,7 @@ class Expansion(Model):
             "symmetry": str(layout.symmetry),
             "quality": f"right angles, aspect ratio up to {layout.grid.worst_aspect_ratio:.1f}",
         }
-        return LevelSummary(facts, 4e8)
+        return LevelSummary(facts, _memory(solved, self.expander))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report(0.0, "preparing (a first run compiles its kernels)")
@@ -62,3 +64,12 @@ class Expansion(Model):
         for name in self.levels:
             for key, cause in self.layout(name).faults():
                 yield ("levels", name, *key), cause
+
+
+def _memory(solved: Grid, expander: Expander) -> float:
+    """In bytes, fitted to measured runs. The factorisation fills in as n log n over the plan."""
+    layers = solved.lines[2].size
+    columns = solved.node_count / layers
+    per_node = 7200 + 400 * layers * max(log2(columns) - 7, 1)
+    for_contact = 30_000 * columns if expander.kind == "balloon" else 0
+    return 3e8 + per_node * solved.node_count + for_contact

@@ -36,7 +36,8 @@ class Record:
         self._rows.append(
             {
                 "time": self._treatment.time,
-                "growth": self._probes(self._skin.history.growth),
+                # Extrapolation undershoots where growth begins, and skin never shrinks.
+                "growth": np.maximum(self._probes(self._skin.history.growth), 1),
                 "area_stretch": self._probes(self._skin.history.stretch),
                 "pressure": self._treatment.pressure * 1000,
                 "volume": self._treatment.volume / 1000,

@@ -11,7 +11,7 @@ from mechanobio.models.expansion.bodies import build
 from mechanobio.models.expansion.layout import Layout
 from mechanobio.models.expansion.record import Record
 from mechanobio.models.expansion.settings import Fill, Solver
-from mechanobio.models.expansion.treatment import Treatment
+from mechanobio.models.expansion.treatment import Collapsed, Treatment
 
 _FILLS_SHARE = 0.25  # of the progress bar
 
@@ -50,7 +50,7 @@ class _Simulation:
                 self._record.add_present_state()
                 if self._files:
                     self._files.add_present_state(time)
-        except Diverged as error:
+        except (Diverged, Collapsed) as error:
             failure = self._explain(error)
             treatment.revert()
             if self._files:
@@ -87,13 +87,13 @@ class _Simulation:
             done = fills_done + (1 - _FILLS_SHARE) * time / self._times[-1]
         self._job.report(done, f"day {time:.2f}, {volume / 1000:.1f} mL")
 
-    def _explain(self, error: Diverged) -> str:
+    def _explain(self, error: Diverged | Collapsed) -> str:
         time, volume = self._treatment.time, self._treatment.volume / 1000
         doing = f"with the volume held at {volume:.4g} mL"
         if self._filling:
             doing = f"at {volume:.4g} mL of the fill to {self._filling.to / 1000:.4g} mL"
+        when = f"stopped on day {time:.6g}, {doing}"
+        if isinstance(error, Collapsed):
+            return f"{when}: the skin went slack, and a pocket has no floor to hold it up"
         place = "({:.4g}, {:.4g}, {:.4g}) mm".format(*error.point)
-        return (
-            f"stopped on day {time:.6g}, {doing}: {error}, however short the step. "
-            f"It was worst at {place} in the undeformed mesh."
-        )
+        return f"{when}: {error}, however short the step. It was worst at {place}, as meshed."

@@ -19,6 +19,10 @@ _FIRST_GROWTH = 0.03  # in the first step after a fill, where it is fastest
 _LEAST_GROWTH_SCALE = 1e-3
 
 
+class Collapsed(Exception):
+    """A pocket's skin went slack. It would fold, and nothing keeps it from sinking."""
+
+
 class Treatment:
     """Its attributes describe the last state that was solved, even after `Diverged`."""
 
@@ -114,7 +118,10 @@ class Treatment:
             guess = self._x + (self._x - previous) * min((at - now) / (now - before), 1)
         targets = np.array([volume / self._copies])
         goal = Goal(targets, rough_tolerance or self._tolerance, strict=not rough_tolerance)
-        return self.equilibrium.solve(guess, goal).x
+        state = self.equilibrium.solve(guess, goal)
+        if state.multipliers[0] < 0 and not self._bodies.balloon:
+            raise Collapsed
+        return state.x
 
     def _keep(self, at: float, x: Vector) -> None:
         self._history.commit()

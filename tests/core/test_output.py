@@ -1,0 +1,85 @@
+import errno
+
+import pytest
+import xarray as xr
+
+import mechanobio as mb
+from mechanobio.core import output
+from tests.support import saved, small_case
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    small_case().run(out=tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    return contents(tmp_path)
+
+
+def test_a_run_without_a_folder_writes_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small_case().run()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stored_result_is_whole_and_can_be_run_again(tmp_path):
+    result = small_case().run(out=tmp_path)
+    stored = mb.open_result(tmp_path)
+    xr.testing.assert_identical(stored, result)
+    assert (stored.attrs["format_version"], stored.attrs["status"]) == (1, "complete")
+    assert "fenics-dolfinx" in stored.attrs["versions"]
+    assert all(stored[name].attrs["units"] for name in stored.data_vars)
+    (tmp_path / "again.toml").write_text(stored.attrs["case"])
+    xr.testing.assert_allclose(mb.load(tmp_path / "again.toml").run(), result, rtol=1e-12)
+
+
+def test_other_files_are_not_taken_for_results(tmp_path):
+    with pytest.raises(mb.InputError, match="not a NetCDF file"):
+        mb.open_result(saved(small_case(), tmp_path))
+    xr.Dataset(attrs={"format_version": 99}).to_netcdf(tmp_path / "result.nc", engine="h5netcdf")
+    with pytest.raises(mb.InputError, match="needs a newer mechanobio"):
+        mb.open_result(tmp_path)
+
+
+def test_results_are_not_replaced_unasked(tmp_path, earlier):
+    with pytest.raises(mb.InputError, match=r"already holds result\.nc"):
+        small_case("pocket").run(out=tmp_path)
+    assert contents(tmp_path) == earlier
+
+
+def test_overwriting_leaves_nothing_stale_and_spares_other_files(tmp_path, earlier):
+    small_case("pocket", output__times=["1 day"]).run(out=tmp_path, overwrite=True)
+    names = {path.name for path in contents(tmp_path)}
+    assert names == {"result.nc", "picture.png", "fields.pvd", "skin-0000.vtu", "notes.txt"}
+
+
+@pytest.mark.parametrize(
+    ("accident", "raised"),
+    [
+        (OSError(errno.ENOSPC, "No space left on device"), mb.ComputationError),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+    ],
+)
+def test_an_accident_leaves_earlier_results_whole(accident, raised, tmp_path, earlier, monkeypatch):
+    def fail(_result, path):
+        path.write_bytes(b"half")
+        raise accident
+
+    monkeypatch.setattr(output, "write_result", fail)
+    with pytest.raises(raised):
+        small_case("pocket").run(out=tmp_path, overwrite=True)
+    assert contents(tmp_path) == earlier
+
+
+def test_of_two_runs_into_one_folder_neither_is_lost(tmp_path, monkeypatch):
+    def write_while_another_finishes(result, path):
+        path.write_bytes(b"ours")
+        (tmp_path / "result.nc").write_bytes(b"theirs")
+
+    monkeypatch.setattr(output, "write_result", write_while_another_finishes)
+    with pytest.raises(mb.ComputationError, match="another run wrote"):
+        small_case().run(out=tmp_path)
+    assert {path.read_bytes() for path in tmp_path.rglob("result.nc")} == {b"ours", b"theirs"}

@@ -1,0 +1,69 @@
+"""Cases and commands that many tests use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import xarray as xr
+
+import mechanobio as mb
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "solvers" / "tissue_expansion"
+PAPER = EXAMPLES / "paper.toml"
+KINDS = ["balloon", "pocket"]
+
+
+def fills(*days_and_millilitres):
+    return [{"at": f"{day} day", "to": f"{volume} mL"} for day, volume in days_and_millilitres]
+
+
+def small_case(kind="balloon", **values):
+    """The paper's case on a mesh that solves at once. In a key, __ stands for a dot."""
+    defaults = {
+        "uncertain": None,
+        "study": None,
+        "expander.kind": kind,
+        "expander.size": ["40 mm", "60 mm"],
+        "expander.fills": fills((0, 45 if kind == "balloon" else 25)),
+        "levels": {"coarse": {"cells": [10, 10, 1]}},
+        "output.times": ["0.5 day", "2 day"],
+    }
+    changes = {key.replace("__", "."): value for key, value in values.items()}
+    return mb.load(PAPER, defaults).with_values(changes)
+
+
+def assert_same_result(one, other):
+    """To 1e-4: absolute in growth and stretch, and relative in the totals."""
+    at_probes = ["growth", "area_stretch"]
+    xr.testing.assert_allclose(one[at_probes], other[at_probes], rtol=0, atol=1e-4)
+    xr.testing.assert_allclose(one, other, rtol=1e-4)
+
+
+def saved(case, folder):
+    path = folder / "case.toml"
+    path.write_text(case.to_toml(), encoding="utf-8")
+    return path
+
+
+def python_command(*arguments, ranks=1):
+    launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
+    return [*launcher, sys.executable, *map(str, arguments)]
+
+
+def python(*arguments, ranks=1, cwd=None, **environment):
+    """The time limit turns a hang into a failure."""
+    return subprocess.run(
+        python_command(*arguments, ranks=ranks),
+        capture_output=True,
+        text=True,
+        timeout=240,
+        cwd=cwd,
+        env={**os.environ, **environment},
+        stdin=subprocess.DEVNULL,
+    )
+
+
+def command(*arguments, **options):
+    return python("-m", "mechanobio", *arguments, **options)
