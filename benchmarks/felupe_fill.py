@@ -1,5 +1,7 @@
 """The pocket's fill in FElupe. It has no volume control, so it is given the final pressure."""
 
+import warnings
+
 import felupe
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +34,6 @@ def fill(pocket: Pocket, pressure: float, steps: int, mean_dilatation: bool) -> 
         ramp={fluid: ramp},
         boundaries={"fixed": felupe.Boundary(field[0], mask=pocket.is_fixed(mesh.points.T))},
     )
-    with np.errstate(all="ignore"):
+    with warnings.catch_warnings(action="ignore"):  # it warns on its way to failing
         felupe.Job(steps=[step]).evaluate(x0=field, verbose=False)
     return mesh.points, field[0].values

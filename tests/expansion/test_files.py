@@ -58,7 +58,9 @@ def test_the_balloon_holds_its_volume_half_a_wall_below_the_skin(tmp_path):
     assert volume_under(balloon, floor=[50, 50, -2.5]) == pytest.approx(45_000, rel=1e-8)
     x, y, z = skin.points.T
     over_apex = (skin.points + skin["displacement"])[(np.hypot(x - 50, y - 50) < 10) & (z == 0)]
-    _, nearest = balloon.warp_by_vector("displacement").find_closest_cell(over_apex, True)
+    _, nearest = balloon.warp_by_vector("displacement").find_closest_cell(
+        over_apex, return_closest_point=True
+    )
     assert np.linalg.norm(over_apex - nearest, axis=1).mean() == pytest.approx(0.5, abs=0.1)
 
 

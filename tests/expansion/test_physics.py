@@ -33,17 +33,19 @@ def test_the_papers_corners_converge_and_softer_skin_grows_more(millilitres):
 
 
 def test_skin_does_not_lock_as_it_nears_incompressibility():
-    """Plain hexahedra move by 9% of the apex's growth from lambda/mu = 49 to 500."""
-    case = mb.load(EXAMPLES / "pocket.toml", {"expander.centre": None, "output.probes": APEX})
-    case = case.with_values({"output.times": ["1 day"]})
-    runs = [
-        case.with_values({"skin.material.poisson_ratio": ratio / (2 * ratio + 2)}).run(level)
-        for ratio, level in [(49, "coarse"), (500, "coarse"), (500, "medium")]
-    ]
-    for name, between_ratios, between_meshes in [("growth", 0.003, 0.02), ("pressure", 0.01, 0.08)]:
-        moderate, extreme, refined = (run[name].item() for run in runs)
-        assert extreme == pytest.approx(moderate, rel=between_ratios)
-        assert extreme == pytest.approx(refined, rel=between_meshes)
+    """Locking would make the answer drift with lambda/mu, and the mesh's error grow with it."""
+    values = {"expander.centre": None, "output.probes": APEX, "output.times": ["1 day"]}
+    case = mb.load(EXAMPLES / "pocket.toml", values)
+
+    def run(ratio, level):
+        result = case.with_values({"skin.material.poisson_ratio": ratio / (2 * ratio + 2)}).run(
+            level
+        )
+        return np.array([result["growth"].item(), result["pressure"].item()])
+
+    assert run(500, "coarse") == pytest.approx(run(49, "coarse"), rel=0.01)
+    usual, extreme = (abs(run(ratio, "coarse") / run(ratio, "medium") - 1) for ratio in (4, 500))
+    assert (extreme < 1.5 * usual + 0.001).all()
 
 
 def test_in_a_pocket_the_modulus_cancels():

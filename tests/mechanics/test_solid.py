@@ -41,7 +41,7 @@ def solve(system, guess):
 
 
 def manufactured_errors(cells):
-    """The load is the divergence of the paper's equation 8, with a curved normal and uneven growth."""
+    """The load is the divergence of the paper's equation 8. Normal and growth both vary."""
     field = cube(cells)
     x, y, z = ufl.SpatialCoordinate(field.mesh)
     bubble = ufl.sin(np.pi * x) * ufl.sin(np.pi * y) * ufl.sin(np.pi * z)
