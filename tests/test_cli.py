@@ -84,6 +84,9 @@ def test_a_run_that_cannot_converge_says_when_and_where_and_keeps_the_rest(ranks
     kept = mb.open_result(tmp_path)
     assert (list(kept["time"]), kept.attrs["status"]) == ([0.5], "failed")
     assert (tmp_path / "picture.png").exists()
+    frames = (meshio.read(tmp_path / "fields" / f"skin-{name}.vtu") for name in ("0000", "stopped"))
+    last_output, stopped = (frame.point_data["displacement"].max() for frame in frames)
+    assert stopped > last_output + 5
 
     again = command("run", case, "--out", tmp_path, ranks=ranks)
     assert again.returncode == 2

@@ -20,7 +20,7 @@ from mechanobio.core.model import Job, Model
 from mechanobio.core.output import OutputFolder
 from mechanobio.core.progress import progress_bar
 from mechanobio.core.results import stamp
-from mechanobio.core.tables import Fault, faults_in
+from mechanobio.core.tables import Fault, faults_in, plain_word
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -92,6 +92,8 @@ class Case:
     def with_values(self, values: Mapping[str, object]) -> "Case":
         """This case with some keys set as a file would write them, or removed by None."""
         data = changed(self._data, values, self.path)
+        if plain_word(data.get("model")) != self.settings.model:
+            raise refusal(self.path, [(("model",), "cannot be changed; load another case")])
         return Case(type(self.settings), data, self.path, self._folder)
 
     def run(
@@ -110,7 +112,11 @@ class Case:
         """
         level = self._affordable_level(level, comm)
         with ExitStack() as stack:
-            output = None if out is None else OutputFolder(Path(out), overwrite, comm)
+            output = (
+                None
+                if out is None
+                else OutputFolder(Path(out), self.settings.files, overwrite, comm)
+            )
             folder = stack.enter_context(output) if output else None
             report = stack.enter_context(progress_bar(progress and comm.rank == 0))
             failure = None
@@ -160,13 +166,13 @@ class Case:
                 yield key, cause if format_key(place) == name else f"{format_key(place)}: {cause}"
 
 
-def _as_written(value: object) -> object:
+def _as_written(value: Any) -> object:
     """A Python value in the types that a case file has."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping):
         return {str(key): _as_written(entry) for key, entry in value.items() if entry is not None}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) or (isinstance(value, pint.Quantity) and np.ndim(value)):
         return [_as_written(entry) for entry in value]
     if isinstance(value, pint.Quantity | Path):
         return str(value)

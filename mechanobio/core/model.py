@@ -41,6 +41,8 @@ class Model(Table):
 
     outputs: ClassVar[tuple[str, ...]]
     """The variables of the result."""
+    files: ClassVar[tuple[str, ...]]
+    """Glob patterns for what it writes into a job's folder."""
 
     model: Annotated[str, AnySpelling]
     uncertain: dict[str, Distribution] = Field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -19,17 +20,18 @@ RESULT = "result.nc"
 PICTURE = "picture.png"
 FIELDS = "fields.pvd"
 FIELD_FRAMES = "fields"
-_WRITTEN = (FIELD_FRAMES, FIELDS, PICTURE, RESULT)  # the result last: it marks a whole set
 
 
 class OutputFolder:
     """Gives a hidden folder to write in, whose files `publish` moves into place.
 
-    An interrupt or a full disk therefore leaves earlier results whole.
+    An interrupt or a full disk therefore leaves earlier results whole. `written` has glob
+    patterns for all that a run can write beside its result; no other file is ever touched.
     """
 
-    def __init__(self, path: Path, overwrite: bool, comm: MPI.Comm) -> None:
-        self._path = path
+    def __init__(self, path: Path, written: Sequence[str], overwrite: bool, comm: MPI.Comm) -> None:
+        self._path = path.expanduser()
+        self._written = (*written, RESULT)  # the result last: it marks a whole set
         self._overwrite = overwrite
         self._comm = comm
 
@@ -52,11 +54,15 @@ class OutputFolder:
     def publish(self, result: "xr.Dataset") -> None:
         on_root(self._comm, lambda: self._move_into_place(result))
 
-    def _protected(self) -> str:
-        """The files that this run would replace but may not."""
-        if self._overwrite:
-            return ""
-        return ", ".join(name for name in reversed(_WRITTEN) if (self._path / name).exists())
+    def _ours_in(self, folder: Path) -> list[Path]:
+        return [
+            file.relative_to(folder) for pattern in self._written for file in folder.glob(pattern)
+        ]
+
+    def _protected(self) -> Path | None:
+        """A file that this run would replace but may not."""
+        existing = [] if self._overwrite else self._ours_in(self._path)
+        return existing[-1] if existing else None
 
     def _prepare(self) -> Path:
         if self._path.is_file():
@@ -64,7 +70,7 @@ class OutputFolder:
         if existing := self._protected():
             raise InputError(
                 f"{self._path}: already holds {existing}; choose another folder, "
-                "or replace them with --overwrite (overwrite=True in Python)"
+                "or replace the results with --overwrite (overwrite=True in Python)"
             )
         try:
             self._path.mkdir(parents=True, exist_ok=True)
@@ -79,9 +85,9 @@ class OutputFolder:
             raise ComputationError(
                 f"{self._path}: another run wrote {existing} meanwhile; ours are in {self._draft}"
             )
-        for name in _WRITTEN:
-            new, old = self._draft / name, self._path / name
-            if old.is_dir() or (old.exists() and not new.exists()):
-                old.rename(self._draft / f"replaced-{name}")
-            if new.exists():
-                new.replace(old)
+        new = self._ours_in(self._draft)
+        for file in set(self._ours_in(self._path)) - set(new):
+            (self._path / file).unlink()
+        for file in new:
+            (self._path / file).parent.mkdir(exist_ok=True)
+            (self._draft / file).replace(self._path / file)

@@ -1,6 +1,7 @@
 """Classes from a user's own Python file, named in a case as `file.py:Name`."""
 
 import runpy
+import sys
 import sysconfig
 import traceback
 from functools import cache
@@ -38,4 +39,6 @@ def describe_failure(error: Exception) -> str:
 
 @cache
 def _definitions(path: Path, _modified: int) -> dict[str, Any]:
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # so that it can import its neighbours, as a script can
     return runpy.run_path(str(path), run_name=f"mechanobio_user_{path.stem}")

@@ -5,7 +5,7 @@ acceleration makes up for its error. It is renewed when the iterations that it w
 paid for a new one. If that does not converge, Newton's method takes the consistent tangent.
 
 No choice rests on a timing, or on a quantity that changes with the number of ranks or with
-symmetry, so such runs take the same path.
+symmetry, so such runs take the same path unless rounding tips a choice.
 """
 
 from dataclasses import dataclass

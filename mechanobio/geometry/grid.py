@@ -18,8 +18,6 @@ def grid_lines(length: float, cells: int, through: Iterable[float] = ()) -> Line
     Marks that are symmetric about the middle give symmetric lines.
     """
     marks = np.array(sorted({at for at in through if COINCIDENT < at < length - COINCIDENT}))
-    if marks.size >= cells:
-        raise ValueError(f"needs at least {marks.size + 1} cells")
     from_end = np.minimum(marks, length - marks) / length * cells
     inward = np.maximum(np.floor(from_end + 0.5 - COINCIDENT), 1)
     nearest = np.where(marks <= length / 2, inward, cells - inward)
@@ -27,6 +25,18 @@ def grid_lines(length: float, cells: int, through: Iterable[float] = ()) -> Line
     apart = np.maximum.accumulate(nearest - order) + order  # no two marks on one line
     lines = np.minimum(apart, cells - marks.size + order)
     return np.interp(np.arange(cells + 1), [0, *lines, cells], [0, *marks, length])
+
+
+def graded_lines(
+    length: float, cells: int, through: Iterable[float], focus: Lines, least: int
+) -> Lines:
+    """`grid_lines`, drawn in so that `least` cells or more lie between the two of `focus`."""
+    start, end = focus
+    outside = length - (end - start)
+    extra = max(outside * least / (cells - least) - (end - start), 0)
+    real, stretched = [0, start, end, length], [0, start, end + extra, length + extra]
+    lines = grid_lines(length + extra, cells, np.interp(list(through), real, stretched))
+    return np.interp(lines, stretched, real)
 
 
 def halves_evenly(lines: Lines) -> bool:

@@ -21,9 +21,11 @@ class VtkSeries:
         self._times: list[float] = []
 
     def add(self, time: float, snapshot: Snapshot) -> None:
-        """A time that is already there is not written again."""
-        if time in self._times[-1:]:
-            return
+        self.write_apart(f"{len(self._times):04}", snapshot)
+        self._times.append(time)
+
+    def write_apart(self, label: str, snapshot: Snapshot) -> None:
+        """Write a frame that the index does not list."""
         kind, order = _VTK_CELLS[snapshot.cells.shape[1]]
         in_cells = {
             name: [values[:, *_SYMMETRIC_TENSOR] if values.ndim == 3 else values]
@@ -34,17 +36,16 @@ class VtkSeries:
             snapshot.points, cells, {"displacement": snapshot.displacement}, in_cells
         )
         self._frames.parent.mkdir(exist_ok=True)
-        meshio.vtu.write(self._frame(len(self._times)), mesh, compression=None)
-        self._times.append(time)
+        meshio.vtu.write(self._frame(label), mesh, compression=None)
 
     def finish(self) -> None:
         root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
         collection = ElementTree.SubElement(root, "Collection")
         for number, time in enumerate(self._times):
-            file = self._frame(number).relative_to(self._index.parent).as_posix()
+            file = self._frame(f"{number:04}").relative_to(self._index.parent).as_posix()
             ElementTree.SubElement(collection, "DataSet", timestep=repr(time), part="0", file=file)
         ElementTree.indent(root)
         ElementTree.ElementTree(root).write(self._index, encoding="utf-8", xml_declaration=True)
 
-    def _frame(self, number: int) -> Path:
-        return self._frames.with_name(f"{self._frames.name}-{number:04}.vtu")
+    def _frame(self, label: str) -> Path:
+        return self._frames.with_name(f"{self._frames.name}-{label}.vtu")

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from mechanobio.core.tables import Fault, NotNegative, Positive
 from mechanobio.core.units import Number, Stress
-from mechanobio.fem.symbols import Expr, abstract_constant, scalar
+from mechanobio.fem.symbols import Expr, scalar
 from mechanobio.mechanics.law import Law
 
 # A strain and its opposite, large enough to tighten a fibre that lies in any direction.
@@ -28,10 +28,11 @@ class StrainEnergy(Law):
     def strain_energy(self, Fe: Expr) -> Expr:
         """The energy per grown volume, in MPa, of the elastic deformation gradient `Fe`."""
 
-    def check(self) -> None:
-        entries = abstract_constant(9)
-        rows = [[entries[3 * i + j] for j in range(3)] for i in range(3)]
-        scalar(self.strain_energy(ufl.as_matrix(rows)))
+    def trial_formula(self, inputs: Expr) -> Expr:
+        strain = ufl.as_matrix([[inputs[3 * i + j] for j in range(3)] for i in range(3)])
+        return self.strain_energy(ufl.Identity(3) + strain) - self.strain_energy(
+            ufl.as_matrix(np.eye(3).tolist())
+        )
 
     def energy_at(self, Fe: NDArray[np.float64]) -> float:
         return float(scalar(self.strain_energy(ufl.as_matrix(Fe.tolist())))(()))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from mechanobio.core.tables import NotNegative, Positive
 from mechanobio.core.units import Number, Rate
-from mechanobio.fem.symbols import Expr, abstract_constant, scalar
+from mechanobio.fem.symbols import Expr
 from mechanobio.mechanics.law import Law
 
 
@@ -20,8 +20,8 @@ class GrowthLaw(Law):
     def growth_rate(self, elastic_stretch: Expr, growth: Expr) -> Expr:
         """The rate of area growth per day, not negative. It is asked only above the threshold."""
 
-    def check(self) -> None:
-        scalar(self.growth_rate(*abstract_constant(2)))
+    def trial_formula(self, inputs: Expr) -> Expr:
+        return self.growth_rate(self.threshold + inputs[0], 1 + inputs[5])
 
 
 class Hill(GrowthLaw):

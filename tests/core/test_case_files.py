@@ -113,12 +113,18 @@ def test_with_values_takes_python_values_and_leaves_the_original(tmp_path):
             "skin.growth.exponent": np.float32(1.5),
             "skin.thickness": pint.Quantity(0.2, "cm"),
             "expander.fills[0].to": "30 mL",
+            "output.times": pint.Quantity(np.array([24.0, 48.0]), "hour"),
             "levels.coarse.cells": np.array([8, 8, 1]),
         }
     )
     assert (changed.settings.skin.thickness, case.settings.skin.thickness) == (2, 3)
     assert changed.settings.expander.fills[0].to == 30_000
     assert mb.load(saved(changed, tmp_path)).settings == changed.settings
+
+
+def test_with_values_cannot_change_the_model():
+    with pytest.raises(mb.InputError, match="model: cannot be changed"):
+        small_case(model="degradation")
 
 
 def test_levels_are_ordered_by_cost_whatever_the_file_says():

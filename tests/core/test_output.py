@@ -15,7 +15,7 @@ def contents(folder):
 @pytest.fixture
 def earlier(tmp_path):
     small_case().run(out=tmp_path)
-    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "fields" / "notes.txt").write_text("mine")
     return contents(tmp_path)
 
 

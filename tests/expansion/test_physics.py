@@ -103,6 +103,18 @@ def test_growth_ends_with_the_stretched_skin_at_its_threshold(kind):
     assert (result["area_stretch"] / result["growth"]).item() == pytest.approx(1.1, abs=0.01)
 
 
+def test_a_small_balloon_under_a_large_skin_draws_the_mesh_to_itself():
+    case = small_case(
+        skin__size=["300 mm", "300 mm"],
+        expander__size=["20 mm", "20 mm"],
+        expander__fills=fills((0, 10)),
+        levels={"coarse": {"cells": [20, 20, 2]}, "fine": {"cells": [120, 120, 2]}},
+        output={"times": ["0.001 day"]},
+    )
+    coarse, fine = (case.run(level)["area_stretch"].item() for level in case.levels)
+    assert coarse - 1 == pytest.approx(fine - 1, rel=0.15)
+
+
 def test_a_balloon_can_be_let_down_and_the_growth_stays():
     result = small_case(
         expander__fills=fills((0, 55), (2, 35)), output__times=["2 day", "3 day"]

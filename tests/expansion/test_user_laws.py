@@ -19,7 +19,7 @@ class Capped(mb.GrowthLaw):
 
 class Shrinking(mb.GrowthLaw):
     def growth_rate(self, elastic_stretch, growth):
-        return 1 - elastic_stretch
+        return 1.25 - elastic_stretch
 
 class Mistyped(mb.GrowthLaw):
     def growth_rate(self, elastic_stretch, growth):
@@ -27,11 +27,26 @@ class Mistyped(mb.GrowthLaw):
 
 class Unfinished(mb.GrowthLaw):
     pass
+
+class Negative(mb.GrowthLaw):
+    def growth_rate(self, elastic_stretch, growth):
+        return -elastic_stretch
+
+class Branching(mb.GrowthLaw):
+    boost: mb.Number = 0.0
+
+    def growth_rate(self, elastic_stretch, growth):
+        return 0 if self.boost == 0 else elastic_stretch
+
+class WithMath(mb.GrowthLaw):
+    def growth_rate(self, elastic_stretch, growth):
+        import math
+        return math.exp(elastic_stretch)
 """
 
 
 class Fibred(mb.StrainEnergy):
-    name = "test-fibred"
+    name = "Test_fibred"
 
     modulus: mb.Stress
     fibres: mb.Stress
@@ -45,7 +60,7 @@ class Fibred(mb.StrainEnergy):
 
 
 def fibred(fibres, angle):
-    material = {"law": "test-fibred", "modulus": "550 kPa", "fibres": fibres, "angle": angle}
+    material = {"law": "Test_fibred", "modulus": "550 kPa", "fibres": fibres, "angle": angle}
     return small_case("pocket", skin__material=material)
 
 
@@ -57,6 +72,13 @@ def with_growth_law(folder, name, **parameters):
 
 def test_an_energy_from_python_matches_the_built_in_one():
     xr.testing.assert_allclose(fibred("0 MPa", 0).run(), small_case("pocket").run(), atol=1e-6)
+
+
+def test_a_built_in_law_cannot_be_replaced_by_accident():
+    with pytest.raises(TypeError, match="built-in"):
+
+        class Mine(mb.GrowthLaw):
+            name = "Hill"
 
 
 def test_oblique_fibres_break_the_symmetry():
@@ -82,6 +104,9 @@ def test_a_negative_rate_stops_the_run(tmp_path):
     [
         ("Mistyped", r"growth\.law: Mistyped cannot be used: .*rte.*my laws.py, line 19"),
         ("Unfinished", "Unfinished does not define growth_rate"),
+        ("Negative", "gives a negative value"),
+        ("Branching", "branches on the value of a field"),
+        ("WithMath", r"use ufl\.exp"),
         ("Absent", "defines no subclass of GrowthLaw called 'Absent'"),
         ("Capped", r"skin\.growth\.rate: missing"),
     ],

@@ -26,6 +26,7 @@ class Balloon:
         assert expander.wall is not None
         assert expander.height is not None
         self._wall, self._width = expander.wall, min(expander.size)
+        self._skin = skin
         self._spacing = layout.balloon_spacing
 
         bag = Bag(layout.balloon_box, layout.symmetry)
@@ -41,8 +42,16 @@ class Balloon:
         hints = bag.control_above(skin.reference[underside].mean(axis=1))
         self.contact = Contact(skin, underside, Obstacle(field, *bag.control_net()), hints)
 
+    def breach(self) -> NDArray[np.float64] | None:
+        """Its highest node at rest, if that is now a cell's width above all of the skin.
+
+        Contact acts at the centres of facets, and a huge fill can force the wall between them.
+        """
+        (height, node), (skin_height, _) = map(_summit, (self.field, self._skin))
+        return np.array(node) if height > skin_height + self._spacing else None
+
     def engage(self, fraction: float) -> None:
-        """Set the contact for a fraction of the first fill. It starts soft and with no offset.
+        """Set the contact for a fraction of the first fill step. It starts soft and with no offset.
 
         Contact begins `overlap` early. Under the pressure that is typical of the wall, the skin
         then rests just half the wall's thickness from its mid-surface.
@@ -51,3 +60,13 @@ class Balloon:
         typical_pressure = self._wall.shear_modulus * self._wall.thickness / self._width
         self.contact.stiffness = typical_pressure / overlap**2
         self.contact.clearance = self._wall.thickness / 2 * min(2 * fraction, 1) + overlap
+
+
+def _summit(field: Field) -> tuple[float, list[float]]:
+    heights = field.positions[:, 2]
+    highest = (
+        (heights.max(), field.reference[heights.argmax()].tolist())
+        if heights.size
+        else (-np.inf, [])
+    )
+    return field.mesh.comm.allreduce(highest, MPI.MAX)

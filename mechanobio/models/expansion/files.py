@@ -24,7 +24,8 @@ class Files:
             self._series.append(VtkSeries(frames / "balloon.pvd", frames / "balloon"))
         self._latest: list[Snapshot] = []
 
-    def add_present_state(self, time: float) -> None:
+    def add_present_state(self, time: float | None) -> None:
+        """At an output time, or with None where a run stopped."""
         skin, balloon = self._bodies.skin, self._bodies.balloon
         stress = skin.cauchy_stress()
         deviator = stress - np.trace(stress, axis1=1, axis2=2)[:, None, None] / 3 * np.eye(3)
@@ -42,7 +43,10 @@ class Files:
                 Snapshot(*part).unfolded(self._layout.symmetry) for part in parts if part
             ]
             for series, snapshot in zip(self._series, self._latest, strict=True):
-                series.add(time, snapshot)
+                if time is None:
+                    series.write_apart("stopped", snapshot)
+                else:
+                    series.add(time, snapshot)
 
         on_root(self._bodies.system.comm, write)
 

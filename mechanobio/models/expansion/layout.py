@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.tables import Fault
-from mechanobio.geometry.grid import Grid, grid_lines, halves_evenly
+from mechanobio.geometry.grid import Grid, graded_lines, grid_lines, halves_evenly
 from mechanobio.geometry.symmetry import COINCIDENT, Symmetry
 from mechanobio.models.expansion.settings import Expander, Level, Probes, Skin
+
+_CELLS_OVER_EXPANDER = 6  # along each axis; a balloon pokes through between much fewer
 
 
 @dataclass(frozen=True)
@@ -93,10 +95,24 @@ class Layout:
 
     @cached_property
     def grid(self) -> Grid:
-        """The whole skin. Grid lines follow the edges of the free underside."""
-        skin = self.site.skin
-        extents, edges = (*skin.size, skin.thickness), (*self.site.free_underside, ())
-        return Grid(tuple(map(grid_lines, extents, self.level.cells, edges)))
+        """The whole skin. Lines follow the free underside's edges, and favour a small expander."""
+        site, (*plan, layers) = self.site, self.level.cells
+        lines = [
+            graded_lines(length, cells, edges, focus, least=min(_CELLS_OVER_EXPANDER, cells // 3))
+            for length, cells, edges, focus in zip(
+                site.skin.size, plan, site.free_underside, site.footprint, strict=True
+            )
+        ]
+        return Grid((*lines, grid_lines(site.skin.thickness, layers)))
+
+    @property
+    def cells_over_expander(self) -> NDArray[np.float64]:
+        """Along x and y, counting parts of cells."""
+        edges = [
+            np.interp(ends, lines, np.arange(lines.size))
+            for ends, lines in zip(self.site.footprint, self.grid.lines, strict=False)
+        ]
+        return np.diff(edges)[:, 0]
 
     @cached_property
     def symmetry(self) -> Symmetry:
@@ -114,7 +130,7 @@ class Layout:
     @property
     def balloon_spacing(self) -> float:
         """The width of its cells. It is smooth, so they shrink more slowly than the skin's."""
-        skin = np.divide(self.site.skin.size, self.level.cells[:2]).max()
+        skin = (self.site.expander.size / self.cells_over_expander).max()
         return sqrt(skin * min(self.site.expander.size) / 9)
 
     @cached_property
@@ -126,13 +142,3 @@ class Layout:
             for start, end in self.site.footprint
         ]
         return Grid((*plan, np.linspace(-height, 0, ceil(height / spacing) + 1)))
-
-    def faults(self) -> Iterator[Fault]:
-        try:
-            lines = self.grid.lines
-        except ValueError as error:
-            yield ("cells",), f"{error} along x and y, to follow the edges of the fixed underside"
-            return
-        for axis, along, (start, end) in zip("xy", lines, self.site.footprint, strict=False):
-            if not ((along > start + COINCIDENT) & (along < end - COINCIDENT)).any():
-                yield ("cells",), f"too few along {axis}: no node lies over the expander"

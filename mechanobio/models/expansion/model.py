@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from mechanobio.core.model import Job, LevelSummary, Model
+from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
 from mechanobio.geometry.grid import Grid
 from mechanobio.models.expansion.layout import Layout, Site
@@ -20,6 +21,16 @@ MOST_STEPS = 1_000_000
 
 class Expansion(Model):
     outputs = ("growth", "area_stretch", "pressure", "volume", "area_gain")
+    files = (
+        PICTURE,
+        FIELDS,
+        f"{FIELD_FRAMES}/balloon.pvd",
+        *(
+            f"{FIELD_FRAMES}/{body}-{frame}.vtu"
+            for body in ("skin", "balloon")
+            for frame in ("[0-9]" * 4, "stopped")
+        ),
+    )
 
     skin: Skin
     expander: Expander
@@ -43,6 +54,7 @@ class Expansion(Model):
         facts = {
             "cells": f"{layout.grid.cell_count:,} hexahedra, {solved.cell_count:,} of them solved",
             "unknowns": f"about {3 * solved.node_count:,}",
+            "expander": "{:.0f} x {:.0f} cells lie over it".format(*layout.cells_over_expander),
             "symmetry": str(layout.symmetry),
             "quality": f"right angles, aspect ratio up to {layout.grid.worst_aspect_ratio:.1f}",
         }
@@ -58,12 +70,7 @@ class Expansion(Model):
         yield from super().faults()
         if self.solver.time_step and self.output.times[-1] > MOST_STEPS * self.solver.time_step:
             yield ("solver", "time_step"), f"gives more than the limit of {MOST_STEPS:,} steps"
-        if misplaced := list(self.site.faults()):
-            yield from misplaced
-            return
-        for name in self.levels:
-            for key, cause in self.layout(name).faults():
-                yield ("levels", name, *key), cause
+        yield from self.site.faults()
 
 
 def _memory(solved: Grid, expander: Expander) -> float:

@@ -48,7 +48,7 @@ def draw(
 
     figure = Figure(figsize=(11, 4.4), dpi=130)
     scene = figure.add_axes((0.01, 0.16, 0.6, 0.74))
-    _render(scene, np.concatenate(polygons), np.concatenate(colours))
+    _render(scene, np.concatenate(polygons), np.concatenate(colours), in_front=len(faces))
     size = "{:g} \N{MULTIPLICATION SIGN} {:g} mm".format(*site.skin.size)
     figure.text(0.31, 0.93, f"{title}; {size} of skin, a quarter cut away", ha="center", size=12)
     bar = figure.add_axes((0.13, 0.11, 0.36, 0.03))
@@ -73,8 +73,11 @@ def _cut_open(skin: Snapshot, centre: Array) -> tuple[NDArray[np.int64], NDArray
     return faces[outer], kept[outer // len(_HEXAHEDRON_FACES)]
 
 
-def _render(axes: Axes, polygons: Array, colours: Array) -> None:
-    """Paint those that face the eye, farthest first. Matplotlib's 3D axes are much slower."""
+def _render(axes: Axes, polygons: Array, colours: Array, in_front: int) -> None:
+    """Paint those that face the eye, farthest first. Matplotlib's 3D axes are much slower.
+
+    The first `in_front` polygons are the skin, which wins where it lies close over the balloon.
+    """
     eye = np.cos(_ELEVATION) * np.array([np.cos(_AZIMUTH), np.sin(_AZIMUTH), np.tan(_ELEVATION)])
     right = np.array([-np.sin(_AZIMUTH), np.cos(_AZIMUTH), 0])
     up = np.cross(eye, right)
@@ -82,7 +85,9 @@ def _render(axes: Axes, polygons: Array, colours: Array) -> None:
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
 
     facing = np.flatnonzero(normals @ eye > 0)
-    order = facing[np.argsort(polygons[facing].mean(axis=1) @ eye)]
+    nearness = polygons @ eye
+    nearness = np.append(nearness[:in_front].max(axis=1), nearness[in_front:].min(axis=1))
+    order = facing[np.argsort(nearness[facing])]
     shaded = colours[order, :3] * (0.7 + 0.3 * normals[order] @ (0.8 * eye + 0.6 * up))[:, None]
     flat = polygons[order] @ np.column_stack([right, up])
     axes.add_collection(

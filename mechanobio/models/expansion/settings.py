@@ -92,8 +92,8 @@ class Level(Table):
                 ("cells",),
                 f"the limit is {MOST_CELLS:,} cells, and {MOST_CELLS_ALONG:,} along one axis",
             )
-        if min(self.cells[:2]) < 2:
-            yield ("cells",), "needs at least 2 cells along x and y"
+        if min(self.cells[:2]) < 4:
+            yield ("cells",), "needs at least 4 cells along x and y"
 
 
 class Probes(Table):

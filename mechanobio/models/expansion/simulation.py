@@ -54,7 +54,7 @@ class _Simulation:
             failure = self._explain(error)
             treatment.revert()
             if self._files:
-                self._files.add_present_state(treatment.time)
+                self._files.add_present_state(None)
         if self._files:
             day = "Stopped on day" if failure else "Day"
             title = f"{day} {treatment.time:g}, {treatment.volume / 1000:.4g} mL"

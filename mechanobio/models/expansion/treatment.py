@@ -6,7 +6,7 @@ import numpy as np
 from mpi4py import MPI
 
 from mechanobio.core.parallel import total
-from mechanobio.fem.equilibrium import Equilibrium, Goal
+from mechanobio.fem.equilibrium import Diverged, Equilibrium, Goal
 from mechanobio.fem.stepping import Stepper
 from mechanobio.fem.system import Vector
 from mechanobio.models.expansion.bodies import Bodies
@@ -61,7 +61,7 @@ class Treatment:
             if not self.steps:
                 self.equilibrium.start_slack()
             if first_fill and self._bodies.balloon:
-                self._bodies.balloon.engage(fraction)
+                self._bodies.balloon.engage(min(fraction / largest, 1))
             target = volume - (1 - fraction) * (volume - start)
             rough = _ROUGH_TOLERANCE * width if fraction < 1 else None
             self._keep(fraction, self._solve(fraction, target, rough))
@@ -71,7 +71,7 @@ class Treatment:
 
         self._path = [(0.0, self._x)]
         scale = max(_LARGEST_FILL_STEP * width * np.prod(self._expander.size), start)
-        largest = scale / abs(volume - start)
+        largest = min(scale / abs(volume - start), 1)
         Stepper(largest, largest).march(0.0, 1.0, attempt)
         self._begin_growth()
 
@@ -121,6 +121,8 @@ class Treatment:
         state = self.equilibrium.solve(guess, goal)
         if state.multipliers[0] < 0 and not self._bodies.balloon:
             raise Collapsed
+        if self._bodies.balloon and (breach := self._bodies.balloon.breach()) is not None:
+            raise Diverged("the balloon came through the skin", breach)
         return state.x
 
     def _keep(self, at: float, x: Vector) -> None:
