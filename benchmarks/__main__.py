@@ -2,11 +2,12 @@
 
 import argparse
 import os
+import warnings
 from importlib import import_module
 
 from benchmarks.table import HEADER
 
-SUITES = ["expansion"]
+SUITES = ["expansion", "surrogates"]
 
 parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__)
 parser.add_argument("suites", nargs="*", choices=SUITES, help="by default, all")
@@ -14,6 +15,7 @@ parser.add_argument("--quick", action="store_true", help="leave out the largest 
 arguments = parser.parse_args()
 
 os.environ["OMP_NUM_THREADS"] = "1"  # for us and the peers alike, before numpy is imported
+warnings.filterwarnings("ignore", category=SyntaxWarning)  # in Emukit's docstrings
 print(HEADER)
 missed = False
 for suite in arguments.suites or SUITES:

@@ -1,7 +1,6 @@
 """Tissue expansion beside a plain DOLFINx script and FElupe, and on one rank against two."""
 
 import json
-import resource
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from mpi4py import MPI
 import mechanobio as mb
 from benchmarks import felupe_fill, plain_dolfinx
 from benchmarks.pocket import Pocket
-from benchmarks.table import Row, timed
+from benchmarks.table import Row, peak_gigabytes, timed
 
 CASES = Path(__file__).parents[1] / "solvers" / "tissue_expansion"
 BASELINE_STEP = 0.1  # day
@@ -115,12 +114,10 @@ def _measure_one_run(level: str, solver: str) -> None:
     case = mb.load(CASES / "pocket.toml", {"solver.linear_solver": solver})
     case.run("coarse")
     seconds, result = timed(partial(case.run, level))
-    kilobytes = MPI.COMM_WORLD.allreduce(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    gigabytes = MPI.COMM_WORLD.allreduce(peak_gigabytes())
     if MPI.COMM_WORLD.rank == 0:
         growth = float(result["growth"].max())
-        print(
-            json.dumps({"seconds": seconds, "gigabytes": kilobytes * 1024 / 1e9, "growth": growth})
-        )
+        print(json.dumps({"seconds": seconds, "gigabytes": gigabytes, "growth": growth}))
 
 
 if __name__ == "__main__":

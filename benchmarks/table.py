@@ -1,9 +1,11 @@
 """One comparison with a peer, and how it is timed and printed."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
+from pathlib import Path
 
 HEADER = "| feature | ours | peer | ratio | target | accuracy | met |\n" + "|---" * 7 + "|"
 
@@ -51,3 +53,9 @@ def timed[T](action: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         result = action()
         best = min(best, time.perf_counter() - start)
     return best, result
+
+
+def peak_gigabytes() -> float:
+    """Of this process. `getrusage` would count the peak of the one that started it too."""
+    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) * 1024 / 1e9

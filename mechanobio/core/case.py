@@ -173,7 +173,7 @@ def _as_written(value: Any) -> object:
     if isinstance(value, Mapping):
         return {str(key): _as_written(entry) for key, entry in value.items() if entry is not None}
     if isinstance(value, list | tuple) or (isinstance(value, pint.Quantity) and np.ndim(value)):
-        return [_as_written(entry) for entry in value]
+        return list(map(_as_written, value))
     if isinstance(value, pint.Quantity | Path):
         return str(value)
     return value

@@ -11,7 +11,7 @@ from mpi4py import MPI
 
 from mechanobio.core.errors import ComputationError, InputError
 from mechanobio.core.parallel import on_root
-from mechanobio.core.results import write_result
+from mechanobio.core.results import write_stored
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -79,7 +79,7 @@ class OutputFolder:
             raise InputError(f"{self._path}: cannot be written: {error.strerror}") from None
 
     def _move_into_place(self, result: "xr.Dataset") -> None:
-        write_result(result, self._draft / RESULT)
+        write_stored(result, self._draft / RESULT)
         if existing := self._protected():
             self._keep_draft = True
             raise ComputationError(

@@ -1,21 +1,15 @@
 """MPI without hangs: a failure on one rank ends the job on all of them, with one message."""
 
-import os
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 from types import TracebackType
 from typing import Any
 
 import numpy as np
 from mpi4py import MPI
 from numpy.typing import ArrayLike, NDArray
-from threadpoolctl import ThreadpoolController
 
 from mechanobio.core.errors import MechanobioError
-
-_THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def on_root[T](comm: MPI.Comm, action: Callable[[], T]) -> T:
@@ -40,19 +34,6 @@ def total(comm: MPI.Comm, values: ArrayLike, op: MPI.Op = MPI.SUM) -> NDArray[np
     if comm.size > 1:
         comm.Allreduce(MPI.IN_PLACE, result, op)
     return result
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """Keep BLAS and OpenMP to one thread a rank, unless the user has chosen a number."""
-    if any(name in os.environ for name in _THREAD_SETTINGS):
-        return nullcontext()
-    return _thread_pools(len(sys.modules)).limit(limits=1)
-
-
-@cache
-def _thread_pools(_modules_loaded: int) -> ThreadpoolController:
-    """Searching for thread pools is slow, and only an import can bring a new one."""
-    return ThreadpoolController()
 
 
 def abandon(status: int) -> None:

@@ -1,6 +1,7 @@
-"""Stored results: NetCDF files that say what made them."""
+"""Stored results and surrogates: NetCDF files that say what made them."""
 
 import json
+import os
 from functools import cache
 from importlib import metadata
 from os import PathLike
@@ -14,33 +15,56 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 1
-_RECORDED_PACKAGES = ("fenics-dolfinx", "petsc4py", "mpi4py", "numpy", "scipy", "numba", "xarray")
+_RECORDED_PACKAGES = (
+    "fenics-dolfinx",
+    "petsc4py",
+    "mpi4py",
+    "numpy",
+    "scipy",
+    "numba",
+    "xarray",
+    "GPy",
+    "emukit",
+)
 
 
 def stamp(result: "xr.Dataset", model: str, case: str, level: str, failure: str | None) -> None:
     """Record in a result all that it takes to run it again."""
     result.attrs.update(
-        format_version=FORMAT_VERSION,
+        stored_attributes(),
         model=model,
         case=case,
         level=level,
         status="failed" if failure else "complete",
-        versions=_versions(),
     )
     if failure:
         result.attrs["failure"] = failure
 
 
-def write_result(result: "xr.Dataset", path: Path) -> None:
-    # Through memory, because HDF5 reports a full disk badly and can crash on closing the file.
-    path.write_bytes(result.to_netcdf(engine="h5netcdf"))
+def stored_attributes() -> dict[str, object]:
+    return {"format_version": FORMAT_VERSION, "versions": _versions()}
+
+
+def write_stored(dataset: "xr.Dataset", path: Path) -> None:
+    """The file appears, or is replaced, only once it is whole."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.unfinished")
+    try:
+        # Through memory, because HDF5 reports a full disk badly and can crash on closing the file.
+        draft.write_bytes(dataset.to_netcdf(engine="h5netcdf"))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def open_result(path: str | PathLike[str]) -> "xr.Dataset":
     """Read a stored `result.nc`, given the file or its folder."""
+    file = Path(path).expanduser()
+    return read_stored(file / "result.nc" if file.is_dir() else file)
+
+
+def read_stored(file: Path) -> "xr.Dataset":
     import xarray as xr
 
-    file = Path(path) / "result.nc" if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"{file}: there is no such file")
     try:

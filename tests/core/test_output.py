@@ -68,7 +68,7 @@ def test_an_accident_leaves_earlier_results_whole(accident, raised, tmp_path, ea
         path.write_bytes(b"half")
         raise accident
 
-    monkeypatch.setattr(output, "write_result", fail)
+    monkeypatch.setattr(output, "write_stored", fail)
     with pytest.raises(raised):
         small_case("pocket").run(out=tmp_path, overwrite=True)
     assert contents(tmp_path) == earlier
@@ -79,7 +79,7 @@ def test_of_two_runs_into_one_folder_neither_is_lost(tmp_path, monkeypatch):
         path.write_bytes(b"ours")
         (tmp_path / "result.nc").write_bytes(b"theirs")
 
-    monkeypatch.setattr(output, "write_result", write_while_another_finishes)
+    monkeypatch.setattr(output, "write_stored", write_while_another_finishes)
     with pytest.raises(mb.ComputationError, match="another run wrote"):
         small_case().run(out=tmp_path)
     assert {path.read_bytes() for path in tmp_path.rglob("result.nc")} == {b"ours", b"theirs"}

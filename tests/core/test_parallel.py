@@ -1,7 +1,7 @@
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from mechanobio.core.parallel import one_thread
+from mechanobio.core.threads import one_thread
 from tests.support import python
 
 

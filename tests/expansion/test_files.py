@@ -42,7 +42,9 @@ def test_fields_cover_the_whole_body_and_match_the_result(tmp_path):
 
 def test_mirrored_fields_are_those_of_the_whole_model(tmp_path):
     for symmetry in (True, False):
-        small_case(solver={"symmetry": symmetry, "tolerance": 1e-7}).run(out=tmp_path / str(symmetry))
+        small_case(solver={"symmetry": symmetry, "tolerance": 1e-7}).run(
+            out=tmp_path / str(symmetry)
+        )
     for index in ("fields.pvd", "fields/balloon.pvd"):
         part, whole = (last_frame(tmp_path / folder / index) for folder in ("True", "False"))
         nodes = KDTree(part.points).query(whole.points)[1]

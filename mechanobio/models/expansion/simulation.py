@@ -4,7 +4,7 @@ import xarray as xr
 
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.model import Job
-from mechanobio.core.parallel import one_thread
+from mechanobio.core.threads import one_thread
 from mechanobio.fem.equilibrium import Diverged
 from mechanobio.fem.factorisation import freeing_solvers
 from mechanobio.models.expansion.bodies import build

@@ -1,0 +1,69 @@
+"""Multi-fidelity Gaussian-process surrogates: arrays in, arrays out, and no physics."""
+
+from collections.abc import Sequence
+from os import PathLike
+
+from numpy.typing import ArrayLike
+
+from mechanobio.core.errors import InputError, suggest
+from mechanobio.surrogates import storage
+from mechanobio.surrogates.auto import Auto
+from mechanobio.surrogates.bayesian import Bayesian
+from mechanobio.surrogates.data import Data
+from mechanobio.surrogates.emukit_model import AcrossLevels, FinestImprovement
+from mechanobio.surrogates.fitting import AnyMethod, Fit, Recipe
+from mechanobio.surrogates.methods import Kriging, Linear, Nonlinear
+from mechanobio.surrogates.surrogate import ExtrapolationWarning, Surrogate
+
+__all__ = [
+    "AcrossLevels",
+    "Auto",
+    "Bayesian",
+    "ExtrapolationWarning",
+    "FinestImprovement",
+    "Kriging",
+    "Linear",
+    "Nonlinear",
+    "Surrogate",
+    "fit",
+    "load",
+]
+
+_METHODS: dict[str, AnyMethod] = {
+    method.name: method for method in (Auto(), Kriging(), Linear(), Nonlinear(), Bayesian())
+}
+
+
+def fit(
+    inputs: Sequence[ArrayLike],
+    outputs: Sequence[ArrayLike],
+    seed: int = 0,
+    *,
+    method: str | AnyMethod = "auto",
+    noise: bool | Sequence[bool | None] | None = None,
+    bounds: ArrayLike | None = None,
+) -> Surrogate:
+    """Fit a surrogate to an array of `inputs` and one of `outputs` for each level, cheapest first.
+
+    Both have a row for each run, and a run's outputs may have any shape. `noise` says whether all
+    levels, or each, are noisy; with None, the default method finds out. `bounds` has the low and
+    high end of each input, and is by default the range of the runs.
+    """
+    if isinstance(method, str):
+        if method.lower() not in _METHODS:
+            raise InputError(f"there is no method {method!r}; {suggest(method, _METHODS)}")
+        method = _METHODS[method.lower()]
+    data = Data(inputs, outputs, bounds)
+    by_level = list(noise) if isinstance(noise, Sequence) else [noise] * len(data.levels)
+    if len(by_level) != len(data.levels) or any(
+        each not in (True, False, None) for each in by_level
+    ):
+        raise InputError(
+            "noise should be True, False or None, or a list of those with one for each level"
+        )
+    return Surrogate(Fit.of(data, Recipe(method=method, noise=by_level, seed=seed)))
+
+
+def load(path: str | PathLike[str]) -> Surrogate:
+    """Read a surrogate that `Surrogate.save` wrote."""
+    return Surrogate(storage.read(path))

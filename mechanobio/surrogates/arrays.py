@@ -1,0 +1,38 @@
+"""The array type of this package, and operations that carry a complex step.
+
+Gradients are taken by the complex step: at x + ih, a prediction's imaginary part is h times its
+derivative, with no cancellation. So code on the path of a prediction avoids `abs` and conjugates.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+
+COMPLEX_STEP = 1e-20
+
+
+def not_negative(values: Array) -> Array:
+    """Rounding can take a variance below zero."""
+    return np.where(values.real > 0, values, 0)
+
+
+def squares(values: Array) -> Array:
+    """The sum of squares along the last axis, which is kept."""
+    return np.einsum("...i,...i->...", values, values)[..., None]
+
+
+def distances(left: Array, right: Array) -> Array:
+    """From each row to each. A matrix product would be faster, but loses digits that we need."""
+    columns = range(left.shape[-1])
+    return np.sqrt(sum((left[..., :, None, c] - right[..., None, :, c]) ** 2 for c in columns))
+
+
+def matching_rows(rows: Array, among: Array) -> NDArray[np.intp]:
+    """For each of `rows`, the index of the first equal row in `among`, or -1."""
+    both = np.vstack([among, rows]).round(12) + 0.0  # adding zero makes -0.0 the same as 0.0
+    _, first, labels = np.unique(both, axis=0, return_index=True, return_inverse=True)
+    found = first[labels[len(among) :]]
+    return np.where(found < len(among), found, -1)

@@ -1,0 +1,127 @@
+"""The recursion through the levels, for one group of outputs. Every method shares it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+from scipy.spatial import KDTree
+
+from mechanobio.surrogates.arrays import Array, matching_rows
+from mechanobio.surrogates.gaps import Gaps
+from mechanobio.surrogates.level import Level, Moments
+from mechanobio.surrogates.structure import Nodes, Runs
+
+_ENTRIES_AT_ONCE = 400_000  # to stay in the processor's cache
+
+
+class Chain:
+    """`choose` gives the mixture for a level's index and runs. Each level is fitted alone."""
+
+    def __init__(
+        self, data: Sequence[Runs], choose: Callable[[int, Runs], Sequence[Nodes]]
+    ) -> None:
+        self.levels = [Level(choose(0, data[0]), data[0])]
+        self._gaps: dict[int, Gaps] = {}
+        for index, runs in enumerate(data[1:], start=1):
+            lower = self.levels[-1]
+            twins = matching_rows(runs.x, lower.runs.x)
+            below, missing = lower.runs.y[twins], np.flatnonzero((twins < 0) | lower.noisy)
+            below[missing], variance = self.predict(runs.x[missing], index - 1)
+            runs = replace(runs, below=below, nested=not missing.size)
+            self.levels.append(Level(choose(index, runs), runs))
+            if missing.size:
+                self._gaps[index] = Gaps(
+                    self.levels[-1], missing, variance, _spacing(data[0].x) / 2
+                )
+
+    def predict(self, x: Array, top: int) -> tuple[Array, Array]:
+        pieces = [self._passes(batch, top)[-1][1] for batch in self._batches(x, 1)]
+        return np.vstack([each.mean for each in pieces]), np.vstack(
+            [each.variance for each in pieces]
+        )
+
+    def predict_by_monte_carlo(
+        self, x: Array, top: int, draws: int, seed: int
+    ) -> tuple[Array, Array]:
+        """Pass draws up through the levels. All points share them, so the result is smooth in x."""
+        random = np.random.default_rng(seed)
+        strata = special.ndtri((np.arange(draws) + 0.5) / draws)
+        normals = [random.permutation(strata)[:, None, None] for _ in range(top)]
+        means, variances = [], []
+        for batch in self._batches(x, draws):
+            passes = self._passes(batch, top)
+            mean, variance = passes[0][1].mean[None], passes[0][1].variance[None]
+            for index, normal in enumerate(normals, start=1):
+                below = self._inherited(mean + np.sqrt(variance) * normal, passes[index][0], index)
+                mean, variance = self.levels[index].at_values(batch, below)
+                if gaps := self._gaps.get(index):
+                    variance = variance + gaps.added_variance(passes[index][0])
+            means.append(mean.mean(axis=0))
+            variances.append((variance + (mean - means[-1]) ** 2).mean(axis=0))
+        return np.vstack(means), np.vstack(variances)
+
+    def covariance(self, left: Array, right: Array, lower: int, upper: int) -> Array:
+        """Between level `lower` at `left` and level `upper` at `right`."""
+        lefts, rights = self._passes(left, lower), self._passes(right, upper)
+        covariance = np.zeros((len(left), *rights[0][0].mean.shape))
+        twins = matching_rows(left, right)
+        same = np.flatnonzero(twins >= 0)
+        for index, (below_right, _) in enumerate(rights):
+            level, gaps = self.levels[index], self._gaps.get(index)
+            covariance *= gaps.remaining(right) if gaps else 1
+            if index > lower:
+                covariance *= level.slope(below_right)
+                continue
+            below_left, at_left = lefts[index]
+            covariance *= gaps.remaining(left)[:, None] if gaps else 1
+            covariance = level.covariance(below_left, below_right, covariance)
+            covariance += gaps.added_covariance(below_left, below_right) if gaps else 0
+            # Linearising a nonlinear level loses some variance, which is put back.
+            covariance[same, twins[same]] = at_left.variance[same]
+        return covariance
+
+    def draw(self, x: Array, normals: Sequence[Array], seed: int) -> Array:
+        """Joint samples of the level that `normals` reaches."""
+        random = np.random.default_rng(seed)
+        draws = np.zeros_like(normals[0][:, 1:])
+        for index, (below, _) in enumerate(self._passes(x, len(normals) - 1)):
+            draws = self.levels[index].draw(
+                x, self._inherited(draws, below, index), normals[index], random
+            )
+            if gaps := self._gaps.get(index):
+                draws += gaps.added_draws(below, len(draws), random)
+        return draws
+
+    def _passes(self, x: Array, top: int) -> list[tuple[Moments, Moments]]:
+        """For each level, what it is given and what it gives."""
+        zeros = np.zeros((len(x), self.levels[0].runs.y.shape[1]))
+        passes, below = [], Moments(x, zeros, zeros)
+        for index, level in enumerate(self.levels[: top + 1]):
+            if gaps := self._gaps.get(index):
+                below = replace(below, variance=below.variance * gaps.remaining(x) ** 2)
+            own = level.moments(below)
+            if gaps:
+                own = replace(own, variance=own.variance + gaps.added_variance(below))
+            passes.append((below, own))
+            below = own
+        return passes
+
+    def _inherited(self, draws: Array, below: Moments, index: int) -> Array:
+        gaps = self._gaps.get(index)
+        return below.mean + gaps.remaining(below.x) * (draws - below.mean) if gaps else draws
+
+    def _batches(self, x: Array, copies: int) -> Iterator[Array]:
+        widest = max(
+            len(expert.nodes.weights) * sum(level.runs.y.shape)
+            for level in self.levels
+            for expert in level.experts
+        )
+        size = max(_ENTRIES_AT_ONCE // (widest * copies), 16)
+        return (x[start : start + size] for start in range(0, max(len(x), 1), size))
+
+
+def _spacing(x: Array) -> float:
+    """The usual distance from a run to the nearest other."""
+    sites = np.unique(x, axis=0)
+    return float(np.median(KDTree(sites).query(sites, k=2)[0][:, 1]))

@@ -1,0 +1,101 @@
+"""From data and a recipe to a chain of levels for each group of outputs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, Field, NonNegativeInt
+
+from mechanobio.core.errors import InputError
+from mechanobio.core.threads import one_thread
+from mechanobio.surrogates.arrays import Array
+from mechanobio.surrogates.auto import Auto
+from mechanobio.surrogates.bayesian import Bayesian
+from mechanobio.surrogates.chain import Chain
+from mechanobio.surrogates.data import Data
+from mechanobio.surrogates.groups import group_outputs
+from mechanobio.surrogates.methods import Kriging, Linear, Nonlinear, Task
+from mechanobio.surrogates.selection import representative_outputs
+from mechanobio.surrogates.structure import Nodes, Runs
+
+type AnyMethod = Auto | Kriging | Linear | Nonlinear | Bayesian
+type Choice = Callable[[int, int, Runs], Sequence[Nodes]]
+"""The mixture for a group, a fitted level and their runs."""
+
+
+class Recipe(BaseModel):
+    """With the data, this decides the model."""
+
+    method: Annotated[Auto | Kriging | Linear | Nonlinear | Bayesian, Field(discriminator="name")]
+    noise: list[bool | None]
+    seed: NonNegativeInt
+
+    @property
+    def first_level(self) -> int:
+        return len(self.noise) - 1 if isinstance(self.method, Kriging) else 0
+
+
+@dataclass(frozen=True)
+class Fit:
+    data: Data
+    recipe: Recipe
+    groups: Array
+    """For each output, the index of its chain."""
+    chains: list[Chain]
+
+    @property
+    def first_level(self) -> int:
+        return self.recipe.first_level
+
+    @classmethod
+    def of(cls, data: Data, recipe: Recipe) -> "Fit":
+        noise = [_noise(data, recipe, level) for level in range(len(data.levels))]
+        fullest = max((level.runs.y for level in data.levels[recipe.first_level :]), key=len)
+        groups = np.arange(fullest.shape[1])
+        if recipe.method.groups_outputs:
+            groups = group_outputs(fullest, np.random.default_rng(recipe.seed))
+
+        def choose(_group: int, index: int, runs: Runs) -> Sequence[Nodes]:
+            level = index + recipe.first_level
+            random = np.random.default_rng([recipe.seed, level])
+            return recipe.method.choose(Task(level, runs, noise[level], random))
+
+        if isinstance(recipe.method, Auto) and None in noise and groups.max() + 1 < groups.size:
+            # A level is noisy or not as a whole: one group with a kink should not decide.
+            columns = representative_outputs(fullest)
+            with one_thread():
+                pilot = Chain(
+                    [level.runs.of_outputs(columns) for level in data.levels], partial(choose, 0)
+                )
+            noise[:] = [level.noisy for level in pilot.levels]
+        return cls.assemble(data, recipe, groups, choose)
+
+    @classmethod
+    def assemble(cls, data: Data, recipe: Recipe, groups: Array, choose: Choice) -> "Fit":
+        def chain(group: int) -> Chain:
+            runs = [level.runs.of_outputs(groups == group) for level in data.levels]
+            return Chain(runs[recipe.first_level :], partial(choose, group))
+
+        with one_thread():  # the matrices are small, and threads only get in each other's way
+            return cls(data, recipe, groups, [chain(group) for group in range(groups.max() + 1)])
+
+    def with_data(self, data: Data) -> "Fit":
+        """The same hyperparameters on other runs."""
+        return self.assemble(
+            data,
+            self.recipe,
+            self.groups,
+            lambda group, index, _: self.chains[group].levels[index].mixture,
+        )
+
+
+def _noise(data: Data, recipe: Recipe, level: int) -> bool | None:
+    stated, conflict = recipe.noise[level], data.levels[level].conflict
+    if conflict and stated is False:
+        rows = "rows {} and {}".format(*conflict)
+        raise InputError(
+            f"level {level}: {rows} have the same inputs but other outputs, so it is noisy"
+        )
+    return True if conflict else stated

@@ -1,0 +1,71 @@
+"""The form of one level: y = rho * (the level below) + trend + sigma * (a Gaussian process)."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mechanobio.surrogates.arrays import Array
+from mechanobio.surrogates.kernels import Kernel
+
+type Link = Literal["none", "offset", "scaled"]
+"""Whether rho is 0, 1 or fitted."""
+
+
+@dataclass(frozen=True)
+class Structure:
+    kernel: Kernel
+    link: Link = "none"
+    degree: int = 0
+    """Of the trend: Legendre polynomials in each input, with no products between inputs."""
+
+    @property
+    def coefficients(self) -> int:
+        return 1 + self.degree * self.kernel.inputs + (self.link == "scaled")
+
+    def fault(self, x: Array, spare_runs: int) -> str | None:
+        """Why runs at `x` cannot determine the coefficients, with so many to spare."""
+        needed = self.coefficients + spare_runs
+        if len(x) < needed:
+            trend = f"a trend of degree {self.degree}" + " and rho" * (self.link == "scaled")
+            return (
+                f"too few points: {len(x)} distinct runs, where a basis with {trend} needs {needed}"
+            )
+        basis = self.basis(x)
+        if np.linalg.matrix_rank(basis) < basis.shape[1]:
+            return f"too few points: its inputs vary too little for a basis of degree {self.degree}"
+        return None
+
+    def basis(self, x: Array) -> Array:
+        """The trend's functions on [0, 1]: 1, then each input's first degree, and so on."""
+        polynomials = np.polynomial.legendre.legvander(2 * x - 1, self.degree)[..., 1:]
+        return np.column_stack([np.ones(len(x)), *np.moveaxis(polynomials, -1, 0)])
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Values of a structure's hyperparameters, a row each, and their shares of the prediction."""
+
+    structure: Structure
+    theta: Array
+    weights: Array
+    inflation: float = 1.0
+    """Multiplies the variance."""
+    log_evidence: float | None = None
+
+
+@dataclass(frozen=True)
+class Runs:
+    """One level's data: inputs in [0, 1], and a column for each output."""
+
+    x: Array
+    y: Array
+    below: Array | None = None
+    """The level below at `x`."""
+    nested: bool = True
+    """If not, `below` is partly predicted, and its errors join this level's correction."""
+
+    def of_outputs(self, columns: ArrayLike) -> "Runs":
+        below = None if self.below is None else self.below[:, np.asarray(columns)]
+        return replace(self, y=self.y[:, np.asarray(columns)], below=below)
