@@ -10,6 +10,7 @@ import argparse
 import csv
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -37,15 +38,23 @@ X = np.linspace(0, 1, 201)
 NUGGET = 1e-8
 
 
-def draw_levels(seed: int) -> list[Array]:
-    """Each level at all of X."""
+class Level(NamedTuple):
+    """Values at all of X. What a run gives has the nugget's noise."""
+
+    true: Array
+    as_run: Array
+
+
+def draw_levels(seed: int) -> list[Level]:
     random = np.random.default_rng(seed)
-    levels = [np.zeros_like(X)]
+    levels = [Level(np.zeros_like(X), np.zeros_like(X))]
     for truth in LEVELS:
-        correlation = np.exp(-truth.alpha * (X[:, None] - X) ** 2) + NUGGET * np.eye(X.size)
-        process = np.linalg.cholesky(correlation) @ random.normal(size=X.size)
-        trend = np.polynomial.legendre.legval(2 * X - 1, truth.beta)
-        levels.append(truth.rho * levels[-1] + trend + truth.sigma * process)
+        values, vectors = np.linalg.eigh(np.exp(-truth.alpha * (X[:, None] - X) ** 2))
+        process = vectors * np.sqrt(np.abs(values)) @ vectors.T @ random.normal(size=X.size)
+        own = np.polynomial.legendre.legval(2 * X - 1, truth.beta) + truth.sigma * process
+        noise = truth.sigma * np.sqrt(NUGGET) * random.normal(size=X.size)
+        below = levels[-1]
+        levels.append(Level(truth.rho * below.true + own, truth.rho * below.as_run + own + noise))
     return levels[1:]
 
 
@@ -53,7 +62,7 @@ def runs_of(values: Array, truth: Truth) -> Array:
     return values[:: (X.size - 1) // (truth.runs - 1)]
 
 
-def fit(levels: list[Array]) -> surrogates.Surrogate:
+def fit(levels: list[Level]) -> surrogates.Surrogate:
     """The paper's quadrature: 100 even nodes a level, under a prior of 1 / alpha."""
     alphas = [np.linspace(0.05, 2, 100) * truth.alpha for truth in LEVELS]
     method = surrogates.Bayesian(
@@ -62,7 +71,7 @@ def fit(levels: list[Array]) -> surrogates.Surrogate:
         prior_weights=[(1 / alpha).tolist() for alpha in alphas],
         nugget=NUGGET,
     )
-    outputs = [runs_of(values, truth) for values, truth in zip(levels, LEVELS, strict=True)]
+    outputs = [runs_of(level.as_run, truth) for level, truth in zip(levels, LEVELS, strict=True)]
     return surrogates.fit([runs_of(X, truth) for truth in LEVELS], outputs, method=method)
 
 
@@ -112,12 +121,12 @@ def draw_posteriors(model: surrogates.Surrogate, path: Path) -> None:
     figure.savefig(path, dpi=150)
 
 
-def draw_predictions(model: surrogates.Surrogate, levels: list[Array], path: Path) -> None:
+def draw_predictions(model: surrogates.Surrogate, levels: list[Level], path: Path) -> None:
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     for index, (above, below) in enumerate(figure.subplots(2, 2, sharex=True).T):
         (mean, variance), values, truth = (
             model.predict(X, level=index),
-            levels[index],
+            levels[index].true,
             LEVELS[index],
         )
         above.plot(X, mean, label="prediction")

@@ -47,7 +47,7 @@ class Candidate:
         """Whether it puts its errors down to noise, and they are not negligible."""
 
     def with_its_doubts(self, share: float, nodes: int, random: np.random.Generator) -> Nodes:
-        """Draws of the hyperparameters if runs are few, and more variance for having fitted them."""
+        """Draws of the hyperparameters if runs are few, and more variance for fitting them."""
         size = self._mode.size
         scores = self._mode[None]
         few = self._count <= max(_FEW_RUNS, self._few_for_each * size)
