@@ -17,10 +17,16 @@ if TYPE_CHECKING:
     from mechanobio.mechanics.energies import StrainEnergy
     from mechanobio.mechanics.growth_laws import GrowthLaw
     from mechanobio.models import load
+    from mechanobio.studies.campaign import FailedRunsWarning, sample
+    from mechanobio.studies.emulator import fit, open_surrogate
+    from mechanobio.studies.sequential import sample_sequentially
+    from mechanobio.studies.subjects import Function
 
 __all__ = [
     "Case",
     "ComputationError",
+    "FailedRunsWarning",
+    "Function",
     "GrowthLaw",
     "InputError",
     "Number",
@@ -28,14 +34,20 @@ __all__ = [
     "StrainEnergy",
     "Stress",
     "Unit",
+    "fit",
     "load",
     "open_result",
+    "open_surrogate",
+    "sample",
+    "sample_sequentially",
 ]
 
 # Each name is imported on first use, so that `import mechanobio` loads no heavy library.
 _HOMES = {
     "Case": "core.case",
     "ComputationError": "core.errors",
+    "FailedRunsWarning": "studies.campaign",
+    "Function": "studies.subjects",
     "GrowthLaw": "mechanics.growth_laws",
     "InputError": "core.errors",
     "Number": "core.units",
@@ -43,8 +55,12 @@ _HOMES = {
     "StrainEnergy": "mechanics.energies",
     "Stress": "core.units",
     "Unit": "core.units",
+    "fit": "studies.emulator",
     "load": "models",
     "open_result": "core.results",
+    "open_surrogate": "studies.emulator",
+    "sample": "studies.campaign",
+    "sample_sequentially": "studies.sequential",
 }
 
 

@@ -28,6 +28,6 @@ def main() -> None:
     if status == _INTERRUPTED:
         from mechanobio.core.parallel import abandon
 
-        say("interrupted: no results were written or replaced", err=True)
+        say("interrupted: earlier results, and the finished runs of a study, are kept", err=True)
         abandon(status)
     sys.exit(status)

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs, so that `--help` answers at once."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 import mechanobio as mb
 from mechanobio.cli.printing import say
-from mechanobio.core.errors import InputError
+from mechanobio.core.errors import ComputationError, InputError
 
 if TYPE_CHECKING:
     from mechanobio.core.case import Case
@@ -24,6 +25,15 @@ CaseFile = Annotated[Path, typer.Argument(metavar="CASE", help="A case file, in 
 Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help='Change a key, as in "skin.thickness=2 mm".'),
+]
+Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress bar.")]
+SurrogateFile = Annotated[
+    Path, typer.Argument(metavar="SURROGATE", help="A study's folder, or its surrogate.nc.")
+]
+OutputName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which of the study's outputs.")
 ]
 
 
@@ -71,19 +81,94 @@ def check(case_file: CaseFile, changes: Changes = None) -> None:
 @app.command()
 def run(
     case_file: CaseFile,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    out: Folder,
     level: Annotated[
         str | None, typer.Option(metavar="NAME", help="By default the finest.")
     ] = None,
     changes: Changes = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace results in DIR.")] = False,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress bar.")] = False,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
 ) -> None:
     """Solve a case, and write result.nc, fields for ParaView and a picture."""
     from mechanobio.core.output import FIELDS, PICTURE, RESULT
 
     _load(case_file, changes).run(level, out=out, overwrite=overwrite, progress=not quiet)
     say(f"result   {out / RESULT}\nfields   {out / FIELDS}\npicture  {out / PICTURE}")
+
+
+@app.command()
+def study(
+    case_file: CaseFile,
+    out: Folder,
+    changes: Changes = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Run failed runs again.")
+    ] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Sample a case, fit a surrogate and write a report. Repeat it to resume."""
+    case = _load(case_file, changes)
+    from mpi4py import MPI
+
+    from mechanobio.studies import workflows
+
+    runs = workflows.study(case, out, retry_failed, not quiet, MPI.COMM_WORLD)
+    if runs.failures:
+        say(f"warning: {len(runs.failures)} runs failed, first the {runs.failures[0]}", err=True)
+    say(f"surrogate  {out / 'surrogate.nc'}\nreport     {out / workflows.REPORT}")
+
+
+@app.command()
+def calibrate(
+    surrogate: SurrogateFile,
+    measurements: Annotated[Path, typer.Argument(metavar="CSV", help="The measurements.")],
+    out: Folder,
+    output: OutputName = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Of the sampler.")] = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find the posterior of a study's inputs from measurements."""
+    from mechanobio.studies import workflows
+
+    posterior = _once(workflows.calibrate, surrogate, measurements, out, output, seed, overwrite)
+    rows = zip(
+        posterior["input"].values,
+        posterior["unit"].values,
+        *posterior["quantiles"].values,
+        strict=True,
+    )
+    for name, unit, low, median, high in rows:
+        say(f"{name} = {median:.4g} {unit}".rstrip() + f", with 90% from {low:.4g} to {high:.4g}")
+    say(posterior.attrs["findings"])
+    say(f"posterior  {out / workflows.POSTERIOR}\nreport     {out / workflows.CALIBRATION_REPORT}")
+    if not posterior.attrs["converged"]:
+        raise ComputationError("the chains have not converged")
+
+
+@app.command()
+def predict(
+    surrogate: SurrogateFile,
+    inputs: Annotated[Path, typer.Argument(metavar="CSV", help="A column for each input.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .nc file.")],
+    output: OutputName = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Evaluate a study's surrogate on a table of inputs."""
+    from mechanobio.studies import workflows
+
+    prediction = _once(workflows.predict, surrogate, inputs, out, output, overwrite)
+    if beyond := int(prediction["extrapolated"].sum()):
+        say(f"warning: {beyond} rows are beyond the range of the runs, and are marked", err=True)
+    say(f"prediction  {out}")
+
+
+def _once[T](action: Callable[..., T], *arguments: object) -> T:
+    """Work that does not gain from MPI, should the command be run under it."""
+    from mpi4py import MPI
+
+    from mechanobio.core.parallel import on_root
+
+    return on_root(MPI.COMM_WORLD, lambda: action(*arguments))
 
 
 def _load(case_file: Path, changes: list[str] | None) -> "Case":

@@ -21,6 +21,7 @@ from mechanobio.core.output import OutputFolder
 from mechanobio.core.progress import progress_bar
 from mechanobio.core.results import stamp
 from mechanobio.core.tables import Fault, faults_in, plain_word
+from mechanobio.core.text import read_text
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -31,16 +32,9 @@ _MOST_FAULTS_SHOWN = 20
 
 def read_case_file(path: Path) -> dict[str, Any]:
     """The tables of a TOML file, not yet validated."""
+    text = read_text(path, LARGEST_CASE_FILE)
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_CASE_FILE + 1)
-        if len(text) > LARGEST_CASE_FILE:
-            raise InputError(f"{path}: a case file may have at most {LARGEST_CASE_FILE >> 20} MiB")
         return tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text; save it with that encoding") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not valid TOML: {error}") from None
 

@@ -67,6 +67,4 @@ class Model(Table):
             if name not in self.outputs:
                 cause = f"{name!r} is not an output; {suggest(name, self.outputs)}"
                 yield ("study", "outputs", index), cause
-        for name in self.study.runs:
-            if name not in self.level_names():
-                yield ("study", "runs", name), f"no such level; {suggest(name, self.level_names())}"
+        yield from self.study.unknown_levels(self.level_names())

@@ -45,12 +45,16 @@ def stored_attributes() -> dict[str, object]:
     return {"format_version": FORMAT_VERSION, "versions": _versions()}
 
 
-def write_stored(dataset: "xr.Dataset", path: Path) -> None:
+def write_stored(dataset: "xr.Dataset | xr.DataTree", path: Path) -> None:
+    # Through memory, because HDF5 reports a full disk badly and can crash on closing the file.
+    write_whole(dataset.to_netcdf(engine="h5netcdf"), path)
+
+
+def write_whole(content: bytes | memoryview, path: Path) -> None:
     """The file appears, or is replaced, only once it is whole."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.unfinished")
     try:
-        # Through memory, because HDF5 reports a full disk badly and can crash on closing the file.
-        draft.write_bytes(dataset.to_netcdf(engine="h5netcdf"))
+        draft.write_bytes(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -62,15 +66,19 @@ def open_result(path: str | PathLike[str]) -> "xr.Dataset":
     return read_stored(file / "result.nc" if file.is_dir() else file)
 
 
-def read_stored(file: Path) -> "xr.Dataset":
+def read_stored(file: Path, group: str | None = None) -> "xr.Dataset":
     import xarray as xr
 
     if not file.is_file():
         raise InputError(f"{file}: there is no such file")
     try:
-        result = xr.load_dataset(file, engine="h5netcdf", decode_timedelta=False)
+        result = xr.load_dataset(
+            file, engine="h5netcdf", group=group, decode_times=False, decode_timedelta=False
+        )
     except (OSError, ValueError) as error:
         raise InputError(f"{file}: is not a NetCDF file: {error}") from None
+    if group:  # the root has the version
+        return result
     version = result.attrs.get("format_version")
     if version is None:
         raise InputError(f"{file}: was not written by mechanobio")

@@ -1,13 +1,72 @@
 """The `[uncertain]` and `[study]` tables, which any model's case may have."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from dataclasses import dataclass
+from math import log
+from typing import Annotated, Literal
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, StrictInt
 
-from mechanobio.core.tables import Count, Fault, NotNegative, Table
+from mechanobio.core.errors import suggest
+from mechanobio.core.tables import Count, Fault, NotNegative, Positive, Table
+from mechanobio.core.units import Number, Time, Unit, unit_of
 
 type _Pair = tuple[object, object]
+type Family = Literal["uniform", "loguniform", "normal", "lognormal"]
+
+MOST_RUNS = 100_000
+_NORMAL_RANGE = 3.3  # standard deviations, which hold all but a thousandth
+
+
+@dataclass(frozen=True)
+class Input:
+    """A distribution in numbers. On its own scale, logarithmic or not, it is uniform or normal."""
+
+    family: Family
+    first: float
+    second: float
+    unit: str
+
+    def __str__(self) -> str:
+        unit = f" {self.unit}".rstrip()
+        if self.family.endswith("uniform"):
+            return f"{self.family} from {self.first:g} to {self.second:g}{unit}"
+        if self.family == "normal":
+            return f"normal, {self.first:g} ± {self.second:g}{unit}"
+        return f"lognormal, median {self.first:g}{unit}, its logarithm ± {self.second:g}"
+
+    @property
+    def logarithmic(self) -> bool:
+        return self.family.startswith("log")
+
+    @property
+    def scaled_range(self) -> tuple[float, float]:
+        low, high = self.scaled(
+            self.at_score(
+                np.array([-1, 1]) * (np.inf if self.family.endswith("uniform") else _NORMAL_RANGE)
+            )
+        )
+        return low, high
+
+    def scaled(self, values: ArrayLike) -> NDArray[np.float64]:
+        return np.log(values) if self.logarithmic else np.asarray(values, dtype=float)
+
+    def at_score(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The values that are as probable as these of a standard normal."""
+        from scipy.special import ndtr  # slow to import, and only studies need it
+
+        first = log(self.first) if self.logarithmic else self.first
+        if self.family.endswith("uniform"):
+            scaled = first + (self.scaled(self.second) - first) * ndtr(scores)
+        else:
+            scaled = first + self.second * scores
+        return np.exp(scaled) if self.logarithmic else scaled
+
+    def written(self, value: float) -> str | float:
+        """As a case file would have it."""
+        return f"{float(value)!r} {self.unit}" if self.unit else float(value)
 
 
 class Distribution(Table):
@@ -18,20 +77,49 @@ class Distribution(Table):
     normal: _Pair | None = None
     lognormal: _Pair | None = None
 
-    def faults(self) -> Iterator[Fault]:
-        if len(self.model_fields_set) != 1:
-            yield (), f"give exactly one of {', '.join(type(self).model_fields)}"
+    def in_numbers(self, unit: str | None = None) -> Input:
+        """In `unit`, by default that of its first parameter."""
+        ((family, (first, second)),) = self.model_dump(exclude_none=True).items()
+        own = Unit(unit_of(first) if unit is None else unit)
+        spread = Unit("") if family == "lognormal" else own
+        return Input(family, own.convert(first), spread.convert(second), own.symbol)  # type: ignore[arg-type]
 
     def typical_values(self) -> tuple[object, ...]:
         """Values that the varied key has to accept: the bounds, or else the centre."""
         centred = self.normal or self.lognormal
         return centred[:1] if centred else self.uniform or self.loguniform or ()
 
+    def faults(self) -> Iterator[Fault]:
+        if len(given := self.model_dump(exclude_none=True)) != 1:
+            yield (), f"give exactly one of {', '.join(type(self).model_fields)}"
+            return
+        key = tuple(given)
+        try:
+            numbers = self.in_numbers()
+        except ValueError as error:
+            yield key, str(error)
+            return
+        if numbers.logarithmic and numbers.first <= 0:
+            yield key, "its first value should be positive"
+        elif numbers.family.endswith("uniform") and numbers.second <= numbers.first:
+            yield key, "the second bound should be above the first"
+        elif numbers.family.endswith("normal") and numbers.second <= 0:
+            yield key, "its standard deviation should be positive"
+
 
 class Study(Table):
     """How many runs a study takes, and of what."""
 
     outputs: tuple[str, ...] = ()
-    runs: dict[str, Count] = Field(default_factory=dict)
-    validation_runs: Annotated[StrictInt, NotNegative] = 0
+    runs: dict[str, Annotated[Count, Field(le=MOST_RUNS)]] = Field(default_factory=dict)
+    validation_runs: Annotated[StrictInt, Field(ge=0, le=MOST_RUNS)] = 0
     seed: Annotated[StrictInt, NotNegative] = 0
+    ranks: dict[str, Count] = Field(default_factory=dict)
+    target_error: Annotated[Number, Positive] | None = None
+    budget: Annotated[Time, Positive] | None = None
+
+    def unknown_levels(self, levels: list[str]) -> Iterator[Fault]:
+        for key, by_level in {"runs": self.runs, "ranks": self.ranks}.items():
+            for level in by_level:
+                if level not in levels:
+                    yield ("study", key, level), f"no such level; {suggest(level, levels)}"

@@ -51,6 +51,12 @@ class Unit:
         return core_schema.no_info_before_validator_function(self.convert, handler(source))
 
 
+def unit_of(quantity: object) -> str:
+    """The unit of a written quantity, which is empty for a number."""
+    match = _QUANTITY.fullmatch(str(quantity)[:_LONGEST_QUANTITY])
+    return match[2] if match else ""
+
+
 @cache
 def _factor(written: str, symbol: str) -> float:
     if written == symbol:

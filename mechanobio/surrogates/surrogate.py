@@ -89,8 +89,7 @@ class Surrogate(EmukitModel):
         points, random = self._scaled(x), np.random.default_rng(seed)
         normals = []
         for index in range(self._index(level) + 1):
-            residuals = self._joined(lambda chain, _, at=index: chain.levels[at].unit_residuals())  # type: ignore[misc]
-            root = np.linalg.qr(residuals.reshape(len(residuals), -1), mode="r")
+            root = np.linalg.qr(self._unit_residuals(index), mode="r")
             normals.append(random.normal(size=(count, len(points) + 1, len(root))) @ root)
         shared = int(random.integers(2**32))
         return self._joined(
@@ -98,6 +97,11 @@ class Surrogate(EmukitModel):
                 points, [each[..., columns] for each in normals], shared
             )
         )
+
+    def error_patterns(self) -> Array:
+        """Rows over the flattened outputs, whose products give the correlation of their errors."""
+        levels = range(len(self.fit.chains[0].levels))
+        return np.vstack([self._unit_residuals(index) for index in levels]) / np.sqrt(len(levels))
 
     def outside(self, x: ArrayLike) -> Array:
         """For each point, whether predicting there is extrapolation."""
@@ -156,6 +160,10 @@ class Surrogate(EmukitModel):
     def save(self, path: str | PathLike[str]) -> None:
         """As NetCDF. An earlier file is replaced only once this one is whole."""
         write(self.fit, path)
+
+    def _unit_residuals(self, index: int) -> Array:
+        residuals = self._joined(lambda chain, _: chain.levels[index].unit_residuals())
+        return residuals.reshape(len(residuals), -1)
 
     def _moments(self, points: Array, top: int) -> tuple[Array, Array]:
         recipe = self.fit.recipe

@@ -1,0 +1,148 @@
+"""Tables of numbers, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mechanobio.core.errors import InputError
+from mechanobio.core.text import read_text
+from mechanobio.core.units import Unit
+
+LARGEST_TABLE = 50 * 2**20  # bytes
+_HEADER_WITHIN = 50  # lines
+_HEADING = re.compile(r"(.*?)\s*(?:[(\[]\s*(.*?)\s*[)\]])?", re.DOTALL)
+_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
+_COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name).strip().casefold()
+
+
+def _split(heading: str) -> tuple[str, str]:
+    """A heading's name, and the unit that follows it in brackets."""
+    match = _HEADING.fullmatch(heading.strip()[:200])
+    assert match
+    return _plain(match[1]), match[2] or ""
+
+
+@dataclass(frozen=True)
+class Spreadsheet:
+    """Names are matched whatever their case and punctuation."""
+
+    source: str
+    headings: list[str]
+    rows: dict[int, list[str]]
+    """By line number."""
+    separator: str = ","
+
+    @classmethod
+    def read(cls, path: Path, expected: Iterable[str]) -> "Spreadsheet":
+        """The header is the first line that has the most of the `expected` names."""
+        text, names = read_text(path, LARGEST_TABLE), list(expected)
+        wanted = set(map(_plain, names))
+        found = [
+            (len(wanted & {_split(cell)[0] for cell in row}), -number, separator)
+            for separator in "\t,;"
+            for number, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
+            for row in csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
+        ]
+        matches, above, separator = max(found, default=(0, 0, ","))
+        if not matches:
+            raise InputError(
+                f"{path}: no line near the top names a column {' or '.join(map(repr, names))}"
+            )
+        reader = csv.reader(
+            io.StringIO(text.split("\n", -above)[-1]), delimiter=separator, skipinitialspace=True
+        )
+        try:
+            headings = next(reader)
+            rows = {reader.line_num - above: row for row in reader if any(map(str.strip, row))}
+        except csv.Error as error:
+            raise InputError(f"{path}: line {reader.line_num - above}: {error}") from None
+        for line, row in rows.items():
+            if any(map(str.strip, row[len(headings) :])):
+                raise InputError(
+                    f"{path}: line {line} has more cells than the header; is a comma both decimal and separator?"
+                )
+        if not rows:
+            raise InputError(f"{path}: has no rows below its header")
+        return cls(str(path), headings, rows, separator)
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Iterable[object]], source: str) -> "Spreadsheet":
+        """From Python, such as a pandas DataFrame."""
+        cells = [
+            [str(value) for value in np.atleast_1d(np.asarray(columns[name]))] for name in columns
+        ]
+        if len(set(map(len, cells))) != 1 or not cells[0]:
+            raise InputError(f"{source}: its columns should have one length, and not be empty")
+        rows = dict(enumerate(map(list, zip(*cells, strict=True)), start=1))
+        return cls(source, list(map(str, columns)), rows)
+
+    def has(self, name: str) -> bool:
+        return any(_split(heading)[0] == _plain(name) for heading in self.headings)
+
+    def words(self, name: str) -> list[str]:
+        column = self._column(name)
+        return [row[column].strip() if column < len(row) else "" for row in self.rows.values()]
+
+    def numbers(self, name: str, unit: str) -> NDArray[np.float64]:
+        """In `unit`, which a heading with none is taken to have."""
+        cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in self.words(name)]
+        for line, cell in zip(self.rows, cells, strict=True):
+            if not _NUMBER.fullmatch(cell) or not np.isfinite(float(cell.replace(",", "."))):
+                raise self.fault(
+                    line, name, f"{cell[:40]!r} is not a number" if cell else "is empty"
+                )
+        commas = {line: cell for line, cell in zip(self.rows, cells, strict=True) if "," in cell}
+        unclear = self.separator != ";" and all(map(_COULD_BE_THOUSANDS.fullmatch, commas.values()))
+        if commas and (unclear or any("." in cell for cell in cells)):
+            line, cell = next(iter(commas.items()))
+            raise self.fault(
+                line,
+                name,
+                f"the comma in {cell!r} could mark decimals or thousands; use decimal points throughout",
+            )
+
+        written = _split(self.headings[self._column(name)])[1]
+        try:
+            factor = (
+                1.0
+                if written in ("", "-", unit) or (written, unit) == ("1", "")
+                else Unit(unit).convert(f"1 {written}")
+            )
+        except ValueError as error:
+            raise InputError(f"{self.source}: column {name}: {error}") from None
+        return factor * np.array([float(cell.replace(",", ".")) for cell in cells])
+
+    def fault(self, line: int, name: str, cause: str) -> InputError:
+        return InputError(f"{self.source}: line {line}, column {name}: {cause}")
+
+    def _column(self, name: str) -> int:
+        columns = [
+            index
+            for index, heading in enumerate(self.headings)
+            if _split(heading)[0] == _plain(name)
+        ]
+        if len(columns) != 1:
+            count = "more than one column" if columns else "no column"
+            raise InputError(
+                f"{self.source}: has {count} {name!r}; its columns are {', '.join(self.headings)[:300]}"
+            )
+        return columns[0]
+
+
+def as_text(cell: object) -> object:
+    """A cell that a spreadsheet will not take for a formula."""
+    return (
+        f"'{cell}"
+        if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        else cell
+    )

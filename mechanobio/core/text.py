@@ -1,0 +1,19 @@
+"""Users' text files."""
+
+from pathlib import Path
+
+from mechanobio.core.errors import InputError
+
+
+def read_text(path: Path, largest: int) -> str:
+    """UTF-8, with or without a byte-order mark, and with any line endings."""
+    try:
+        with path.expanduser().open(encoding="utf-8-sig") as file:
+            text = file.read(largest + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it with that encoding") from None
+    if len(text) > largest:
+        raise InputError(f"{path}: may have at most {largest >> 20} MiB")
+    return text

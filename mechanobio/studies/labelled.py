@@ -1,0 +1,43 @@
+"""A surrogate with the labels of its inputs and output: what every analysis starts from."""
+
+import warnings
+from dataclasses import dataclass
+
+import xarray as xr
+
+from mechanobio.studies.space import Space
+from mechanobio.surrogates import ExtrapolationWarning, Surrogate
+from mechanobio.surrogates.arrays import Array
+
+
+def unit_of(variable: xr.DataArray) -> str:
+    unit = str(variable.attrs.get("units", ""))
+    return "" if unit == "1" else unit
+
+
+@dataclass(frozen=True)
+class Labelled:
+    surrogate: Surrogate
+    space: Space
+    template: xr.DataArray
+    """One run's output, for its dimensions, coordinates and unit."""
+
+    @property
+    def name(self) -> str:
+        return str(self.template.name)
+
+    def column_names(self) -> list[str]:
+        """Those that a table of measurements may have."""
+        return [self.name, *map(str, self.template.dims), *map(str, self.template.coords)]
+
+    def moments(self, points: Array) -> tuple[Array, Array]:
+        """The mean and variance. Callers report extrapolation in their own terms."""
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            return self.surrogate.predict(self.space.scaled(points))
+
+    def label(self, values: Array, *leading: str) -> xr.DataArray:
+        """An array that ends in the output's dimensions, and has its unit."""
+        units = {"units": unit_of(self.template) or "1"}
+        return xr.DataArray(
+            values, self.template.coords, (*leading, *self.template.dims), attrs=units
+        )

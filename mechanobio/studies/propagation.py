@@ -1,0 +1,69 @@
+"""From distributions of the inputs to that of the output."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mechanobio.core.errors import InputError
+from mechanobio.core.units import Unit
+from mechanobio.studies.labelled import Labelled
+from mechanobio.surrogates.arrays import Array
+
+QUANTILES = [0.025, 0.05, 0.5, 0.95, 0.975]
+MOST_VALUES = 200_000_000
+
+
+def check_size(count: int, model: Labelled) -> None:
+    if not 2 <= count <= MOST_VALUES // model.template.size:
+        raise InputError(
+            f"the count should give from 2 to {MOST_VALUES // model.template.size:,} predictions, not {count:,}"
+        )
+
+
+def propagate(model: Labelled, count: int, inputs: Mapping[str, Any], seed: int) -> xr.Dataset:
+    check_size(count, model)
+    random = np.random.default_rng(seed)
+    tables = {name: value for name, value in inputs.items() if isinstance(value, Mapping)}
+    space = model.space.with_distributions(tables)
+    points = space.at_scores(random.normal(size=(count, len(space))))
+    rows = random.random(count)  # shared, so that arrays of joint draws stay joint
+    for given, value in inputs.items():
+        name = space.named(given)
+        if given not in tables:
+            points[:, space.names.index(name)] = _draws(
+                name, value, space.inputs[name].unit, rows, random
+            )
+
+    mean, variance = model.moments(points)
+    with_surrogate = mean + np.sqrt(variance) * random.normal(
+        size=(count, *[1] * model.template.ndim)
+    )
+    return xr.Dataset(
+        {
+            "mean": model.label(mean.mean(axis=0)),
+            "sd": model.label(mean.std(axis=0, ddof=1)),
+            "surrogate_sd": model.label(np.sqrt(variance.mean(axis=0))),
+            "quantiles": model.label(np.quantile(mean, QUANTILES, axis=0), "probability"),
+            "quantiles_with_surrogate": model.label(
+                np.quantile(with_surrogate, QUANTILES, axis=0), "probability"
+            ),
+        },
+        coords={"probability": QUANTILES},
+        attrs={
+            "count": count,
+            "extrapolated": float(model.surrogate.outside(model.space.scaled(points)).mean()),
+        },
+    )
+
+
+def _draws(name: str, value: Any, unit: str, rows: Array, random: np.random.Generator) -> Array:
+    if hasattr(value, "rvs"):
+        return value.rvs(size=rows.size, random_state=random)
+    if np.ndim(value):
+        return np.asarray(value, dtype=float)[(rows * len(value)).astype(int)]
+    try:
+        return np.full(rows.size, Unit(unit).convert(value))
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None

@@ -1,0 +1,66 @@
+"""Self-contained HTML reports. Every value passes through the templates' escaping."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+import xarray as xr
+
+from mechanobio import __version__
+from mechanobio.core.results import write_whole
+from mechanobio.studies.emulator import Emulator
+from mechanobio.studies.labelled import unit_of
+from mechanobio.studies.report import figures
+from mechanobio.studies.runs import Runs
+from mechanobio.studies.space import Space
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
+)
+
+
+def write_study_report(path: Path, title: str, runs: Runs, emulators: Sequence[Emulator]) -> None:
+    _write(
+        path, "study.html", title=title, runs=runs, sections=[_section(each) for each in emulators]
+    )
+
+
+def write_calibration_report(path: Path, title: str, posterior: xr.Dataset) -> None:
+    space = Space.from_json(posterior.attrs["space"])
+    _write(
+        path,
+        "calibration.html",
+        title=title,
+        posterior=posterior,
+        space=space,
+        pairs=figures.pairs(posterior, space),
+        fit=figures.fit_to_measurements(posterior),
+    )
+
+
+def _section(emulator: Emulator) -> dict[str, object]:
+    validation, spread = emulator.validate(), emulator.propagate(4000)
+    # Curves run along the first dimension, at the place where the inputs matter most.
+    widest = spread["sd"].argmax(...) if spread["sd"].ndim else {}
+    assert isinstance(widest, dict)
+    others = emulator.template.dims[1:]
+    place = {str(name): emulator.template[name].values[widest[name].item()] for name in others}
+    indices = emulator.sobol(1024, at=place)
+    return {
+        "name": emulator.name,
+        "unit": unit_of(emulator.template),
+        "place": ", ".join(f"{name} {value}" for name, value in place.items()),
+        "validation": validation,
+        "extrapolated": spread.attrs["extrapolated"],
+        "errors": figures.errors(validation),
+        "error_maps": figures.error_maps(validation),
+        "distribution": figures.distribution(spread.sel(place), emulator.name),
+        "distribution_maps": figures.distribution_maps(spread),
+        "sobol": figures.sobol(indices, emulator.space.short_names),
+    }
+
+
+def _write(path: Path, template: str, **values: object) -> None:
+    write_whole(
+        _TEMPLATES.get_template(template).render(version=__version__, **values).encode(), path
+    )

@@ -1,0 +1,229 @@
+"""The reports' figures, each as a data URI."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import matplotlib
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mechanobio.studies.labelled import unit_of
+from mechanobio.studies.space import Space
+
+_STYLE: Any = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "font.size": 9,
+}
+_MOST_PAIRED = 8
+
+
+def _embedded[**P](draw: Callable[P, Figure | None]) -> Callable[P, str | None]:
+    @wraps(draw)
+    def as_uri(*args: P.args, **kwargs: P.kwargs) -> str | None:
+        with matplotlib.rc_context(_STYLE):
+            if (figure := draw(*args, **kwargs)) is None:
+                return None
+            figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)
+        return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+    return as_uri
+
+
+def _row(count: int) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(9, 3), layout="constrained")
+    return figure, figure.subplots(1, count, squeeze=False)[0]
+
+
+def _text(words: object) -> str:
+    """Users' names are not mathematics."""
+    return str(words).replace("$", r"\$")
+
+
+def _label(name: object, unit: str) -> str:
+    return _text(f"{name} ({unit})" if unit else name)
+
+
+def _abscissa(axes: Axes, data: xr.DataArray) -> Any:
+    """The coordinate of the one dimension that is left, if there is one."""
+    if not data.ndim:
+        axes.set_xticks([])
+        return np.zeros(1)
+    axes.set_xlabel(_label(data.dims[0], unit_of(data[data.dims[0]])))
+    values = data[data.dims[0]].values
+    return values if values.dtype.kind in "iuf" else list(map(_text, values))
+
+
+def _maps(fields: dict[str, xr.DataArray]) -> Figure | None:
+    """Values at places that have an x and a y. Nothing if they have not."""
+    figure, row = _row(len(fields))
+    for axes, (title, field) in zip(row, fields.items(), strict=True):
+        if not (
+            {"x", "y"} <= set(field.coords)
+            and field["x"].dims == field["y"].dims == field.dims[-1:]
+            and field["x"].size > 3
+        ):
+            return None
+        points = axes.scatter(
+            field["x"], field["y"], c=field, marker="s", s=12_000 / max(field.size, 40)
+        )
+        figure.colorbar(points, shrink=0.8)
+        axes.set(
+            title=_text(title),
+            aspect="equal",
+            xlabel=_label("x", unit_of(field["x"])),
+            ylabel=_label("y", unit_of(field["y"])),
+        )
+        axes.margins(0.07)
+    return figure
+
+
+@_embedded
+def errors(validation: xr.Dataset) -> Figure:
+    figure, (parity, sizes, residuals) = _row(3)
+    truth, unit = validation["truth"].values.ravel(), unit_of(validation["truth"])
+    shown = slice(None, None, max(truth.size // 4000, 1))
+    magnitudes = np.abs(validation["error"].values)
+    largest = magnitudes.max() or 1
+    bins = np.geomspace(largest * 1e-5, largest, 40)
+    for order, model in enumerate(validation["model"].values):
+        one, style = validation.sel(model=model), {"color": f"C{order}", "zorder": 9 - order}
+        parity.plot(
+            truth[shown],
+            (truth + one["error"].values.ravel())[shown],
+            ".",
+            markersize=3,
+            label=model,
+            **style,
+        )
+        sizes.hist(magnitudes[order].ravel(), bins, histtype="step", **style)
+        scores = one["standardised_residual"].values
+        if np.isfinite(scores).any():
+            residuals.hist(
+                scores[np.isfinite(scores)].clip(-5, 5),
+                np.linspace(-5, 5, 31),
+                density=True,
+                histtype="step",
+                **style,
+            )
+    line = np.linspace(-5, 5, 101)
+    residuals.plot(line, np.exp(-(line**2) / 2) / np.sqrt(2 * np.pi), "k:", linewidth=1)
+    parity.axline((truth[0], truth[0]), slope=1, color="black", linewidth=0.5)
+    parity.set(xlabel=_label("run", unit), ylabel=_label("prediction", unit))
+    parity.legend(markerscale=3)
+    sizes.set(xscale="log", xlabel=_label("size of error", unit), ylabel="count")
+    residuals.set(xlabel="standardised residual, cut off at ±5", ylabel="density")
+    return figure
+
+
+@_embedded
+def error_maps(validation: xr.Dataset) -> Figure | None:
+    sizes = abs(validation["error"])
+    return _maps({str(each["model"].item()): each.mean(each.dims[:-1]) for each in sizes})
+
+
+@_embedded
+def distribution(spread: xr.Dataset, name: str) -> Figure:
+    figure, (band, parts) = _row(2)
+    low, median, high = (
+        np.atleast_1d(spread["quantiles"].sel(probability=p)) for p in (0.025, 0.5, 0.975)
+    )
+    x, unit = _abscissa(band, spread["mean"]), unit_of(spread["mean"])
+    band.fill_between(x, low, high, alpha=0.25)
+    band.errorbar(
+        x,
+        median,
+        [median - low, high - median],
+        fmt="o-",
+        markersize=3,
+        linewidth=1,
+        label="median and 95% of the inputs",
+    )
+    band.set_ylabel(_label(name, unit))
+    band.legend()
+    _abscissa(parts, spread["mean"])
+    for key, label in {"sd": "from the inputs", "surrogate_sd": "from the surrogate"}.items():
+        parts.plot(x, np.atleast_1d(spread[key]), "o-", markersize=3, label=label)
+    parts.set(ylabel=_label("standard deviation", unit), ylim=(0, None))
+    parts.legend()
+    return figure
+
+
+@_embedded
+def distribution_maps(spread: xr.Dataset) -> Figure | None:
+    last = spread.isel(dict.fromkeys(spread["mean"].dims[:-1], -1))
+    titles = {"mean": "mean", "sd": "sd from the inputs", "surrogate_sd": "sd from the surrogate"}
+    return _maps({title: last[key] for key, title in titles.items()})
+
+
+@_embedded
+def sobol(indices: xr.Dataset, names: Sequence[str]) -> Figure:
+    figure, row = _row(2)
+    for axes, (key, title) in zip(
+        row,
+        {"first_order": "alone (first order)", "total": "with all interactions (total)"}.items(),
+        strict=True,
+    ):
+        if indices[key].ndim == 1:
+            axes.barh(list(map(_text, names)), indices[key], xerr=indices[f"{key}_interval"])
+            axes.set(title=title, xlabel="share of the variance")
+            continue
+        for name, values, interval in zip(
+            names, indices[key], indices[f"{key}_interval"], strict=True
+        ):
+            axes.errorbar(
+                _abscissa(axes, values), values, interval, fmt="o-", markersize=3, label=_text(name)
+            )
+        axes.set(title=title, ylabel="share of the variance", ylim=(-0.05, 1.1))
+        axes.legend()
+    return figure
+
+
+@_embedded
+def pairs(posterior: xr.Dataset, space: Space) -> Figure:
+    count = min(len(space), _MOST_PAIRED)
+    figure = Figure(figsize=(max(2.1 * count, 5), max(1.9 * count, 3)), layout="constrained")
+    grid = figure.subplots(count, count, squeeze=False, sharex="col")
+    draws = space.scaled(posterior["draws"].values).T
+    prior = space.scaled(
+        space.at_scores(np.random.default_rng(0).normal(size=(20_000, len(space))))
+    ).T
+    labels = [
+        _label("ln " * each.logarithmic + name, each.unit)
+        for name, each in zip(space.short_names, space.inputs.values(), strict=True)
+    ]
+    for (row, column), axes in np.ndenumerate(grid):
+        if column > row:
+            axes.set_visible(False)
+        elif column == row:
+            axes.hist(prior[row], 30, density=True, color="0.85", label="prior")
+            axes.hist(draws[row], 30, density=True, alpha=0.8, label="posterior")
+            axes.set_yticks([])
+        else:
+            axes.plot(draws[column], draws[row], ".", markersize=1, alpha=0.3)
+            axes.set_ylabel(labels[row] if column == 0 else "")
+        axes.set_xlabel(labels[column] if row == count - 1 else "")
+    grid[0, 0].legend()
+    return figure
+
+
+@_embedded
+def fit_to_measurements(posterior: xr.Dataset) -> Figure:
+    figure, (parity, residuals) = _row(2)
+    (low, median, high), measured = posterior["fitted"].values, posterior["measured"].values
+    unit = unit_of(posterior["measured"])
+    parity.errorbar(median, measured, xerr=[median - low, high - median], fmt=".", linewidth=0.7)
+    parity.axline((median[0], median[0]), slope=1, color="black", linewidth=0.5)
+    parity.set(
+        xlabel=_label("calibrated model, with 90% interval", unit), ylabel=_label("measured", unit)
+    )
+    residuals.plot(np.arange(measured.size) + 1, measured - median, ".")
+    residuals.axhline(0, color="black", linewidth=0.5)
+    residuals.set(xlabel="measurement", ylabel=_label("measured less model", unit))
+    return figure

@@ -1,0 +1,92 @@
+"""The results of a campaign."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from mechanobio.core.errors import ComputationError, InputError, suggest
+from mechanobio.studies.space import Space
+from mechanobio.surrogates.arrays import Array
+
+
+@dataclass(frozen=True)
+class Failure:
+    level: str
+    inputs: dict[str, float]
+    message: str
+
+    def __str__(self) -> str:
+        where = ", ".join(f"{name} = {value:.5g}" for name, value in self.inputs.items())
+        return f"{self.level} run at {where}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Finished runs of one level."""
+
+    points: Array
+    """A row for each run, and a column for each input."""
+    results: list[xr.Dataset]
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @property
+    def seconds(self) -> float:
+        """Of computing, summed over the runs and their ranks."""
+        return float(sum(result.attrs["seconds"] for result in self.results))
+
+    def __getitem__(self, output: str) -> xr.DataArray:
+        """One variable of every run, along a first dimension `run`."""
+        first = self.results[0]
+        if output not in first.data_vars:
+            raise InputError(
+                f"{output!r} is not an output; {suggest(output, map(str, first.data_vars))}"
+            )
+        if any(
+            output not in result or result[output].shape != first[output].shape
+            for result in self.results
+        ):
+            raise InputError(f"{output} cannot be studied: its shape differs from run to run")
+        values = np.stack([result[output].values for result in self.results])
+        return xr.DataArray(
+            values, first[output].coords, ("run", *first[output].dims), output, first[output].attrs
+        )
+
+
+@dataclass(frozen=True)
+class Runs:
+    space: Space
+    levels: Mapping[str, Batch]
+    """Cheapest first."""
+    validation: Batch
+    """Held-out runs of the finest of them."""
+    failures: list[Failure]
+    description: str
+    """The case, or the function's source."""
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{len(batch)} {level}" for level, batch in self.levels.items())
+        return (
+            f"<Runs: {counts}, {len(self.validation)} for validation, {len(self.failures)} failed>"
+        )
+
+    @property
+    def seconds(self) -> float:
+        """The cost of the runs that a surrogate is fitted to."""
+        return sum(batch.seconds for batch in self.levels.values())
+
+    def require(self, count: int) -> None:
+        """Raise unless so many runs finished on each level."""
+        for level, batch in self.levels.items():
+            failed = [failure for failure in self.failures if failure.level == level]
+            if len(batch) < count and failed:
+                raise ComputationError(
+                    f"only {len(batch)} {level} runs finished and {len(failed)} failed, first the {failed[0]}"
+                )
+            if len(batch) < count:
+                raise InputError(
+                    f"runs.{level}: a surrogate needs at least {count}, not {len(batch)}"
+                )

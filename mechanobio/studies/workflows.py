@@ -1,0 +1,135 @@
+"""Whole jobs, from files to files: what the commands `study`, `calibrate` and `predict` do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import xarray as xr
+from mpi4py import MPI
+
+from mechanobio.core.case import Case, refusal
+from mechanobio.core.errors import ComputationError, InputError
+from mechanobio.core.parallel import on_root
+from mechanobio.core.results import stored_attributes, write_stored, write_whole
+from mechanobio.core.spreadsheets import Spreadsheet, as_text
+from mechanobio.studies.campaign import campaign_of
+from mechanobio.studies.emulator import (
+    FEWEST_RUNS,
+    SURROGATE,
+    fit,
+    open_surrogate,
+    save_emulators,
+    stored_outputs,
+)
+from mechanobio.studies.labelled import unit_of
+from mechanobio.studies.report import write_calibration_report, write_study_report
+from mechanobio.studies.runs import Runs
+from mechanobio.studies.sequential import SECONDS_IN_A_DAY, refine
+
+REPORT, POSTERIOR, CALIBRATION_REPORT = "report.html", "posterior.nc", "calibration.html"
+
+
+def study(case: Case, out: Path, retry_failed: bool, progress: bool, comm: MPI.Intracomm) -> Runs:
+    """Run or resume the case's campaign in `out`, and write its surrogate and report there."""
+    settings = case.settings.study
+    faults = [
+        (("study", "runs", level), f"a surrogate needs at least {FEWEST_RUNS}")
+        for level, count in settings.runs.items()
+        if count < FEWEST_RUNS
+    ]
+    if faults:
+        raise refusal(case.path, faults)
+    if not (out / "design.nc").exists():  # a study may replace only what it made itself
+        on_root(
+            comm,
+            lambda: _make_room(
+                [out / SURROGATE, out / REPORT], overwrite=False, remedy="choose another folder"
+            ),
+        )
+    outputs = settings.outputs or case.settings.outputs[:1]
+    with campaign_of(case, {}, out, comm, progress) as campaign:
+        runs = campaign.complete(retry_failed)
+        if settings.target_error or settings.budget:
+            runs = refine(
+                campaign,
+                outputs[0],
+                settings.target_error,
+                (settings.budget or 0) * SECONDS_IN_A_DAY,
+            )
+
+    def conclude() -> None:
+        emulators = [fit(runs, output, seed=settings.seed) for output in outputs]
+        with _writing(out):
+            save_emulators(emulators, out / SURROGATE)
+            write_study_report(out / REPORT, f"Study of {case.path.name}", runs, emulators)
+
+    on_root(comm, conclude)
+    return runs
+
+
+def calibrate(
+    surrogate: Path, measurements: Path, out: Path, output: str | None, seed: int, overwrite: bool
+) -> xr.Dataset:
+    """`output` is by default the one that the table has a column for."""
+    if output is None:
+        names = stored_outputs(surrogate)
+        sheet = Spreadsheet.read(measurements, names)
+        output, *others = filter(sheet.has, names)
+        if others:
+            raise InputError(
+                f"{measurements}: has columns for {output} and {', '.join(others)}; choose one with --output"
+            )
+    _make_room([out / POSTERIOR, out / CALIBRATION_REPORT], overwrite)
+    posterior = open_surrogate(surrogate, output).calibrate(measurements, seed=seed)
+    with _writing(out):
+        write_stored(posterior.assign_attrs(stored_attributes()), out / POSTERIOR)
+        write_calibration_report(
+            out / CALIBRATION_REPORT, f"Calibration to {measurements.name}", posterior
+        )
+    return posterior
+
+
+def predict(
+    surrogate: Path, inputs: Path, out: Path, output: str | None, overwrite: bool
+) -> xr.Dataset:
+    """`out` is NetCDF if it ends in .nc, and otherwise CSV with a line for each entry of the output."""
+    _make_room([out], overwrite)
+    emulator = open_surrogate(surrogate, output)
+    prediction = emulator.predict(inputs)
+    with _writing(out.parent):
+        if out.suffix == ".nc":
+            write_stored(prediction.assign_attrs(stored_attributes(), output=emulator.name), out)
+            return prediction
+        table = prediction.to_dataframe(list(prediction["mean"].dims)).reset_index()
+        results = {
+            "mean": emulator.name,
+            "sd": f"{emulator.name}_sd",
+            "extrapolated": "extrapolated",
+        }
+        table = table[[name for name in table if name not in results] + list(results)]
+        units = [f" ({unit})" if (unit := unit_of(prediction[name])) else "" for name in table]
+        headings = [
+            as_text(results.get(name, name) + unit) for name, unit in zip(table, units, strict=True)
+        ]
+        words = table.select_dtypes(exclude=["number", "bool"]).map(as_text)
+        write_whole(table.assign(**words).to_csv(index=False, header=headings).encode(), out)
+    return prediction
+
+
+def _make_room(
+    files: list[Path], overwrite: bool, remedy: str = "replace it with --overwrite"
+) -> None:
+    for file in files:
+        if file.is_dir():
+            raise InputError(f"{file}: is a folder, and should be a file")
+        if file.exists() and not overwrite:
+            raise InputError(f"{file}: is already there; {remedy}")
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise ComputationError(f"{folder}: cannot be written: {error.strerror}") from None
