@@ -74,10 +74,10 @@ def panels(path: Path, title: str, rows: int, columns: int, **shared: Any) -> It
     figure.savefig(path, dpi=130)
 
 
-def draw_map(axes: Axes, values: xr.DataArray, title: str, **limits: float) -> None:
+def draw_map(axes: Axes, values: xr.DataArray, title: str, **limits: Any) -> None:
     image = axes.imshow(
         values.values.reshape(10, 10), origin="lower", extent=(10, 90, 10, 90), **limits
-    )  # type: ignore[arg-type]
+    )
     axes.set_title(title, size=10)
     axes.figure.colorbar(image)
 
@@ -103,9 +103,8 @@ def draw_history(axes: Axes, validation: xr.Dataset, probe: int) -> None:
         error = one["error"].sel(model=model)
         sd = (error / one["standardised_residual"].sel(model=model)).fillna(0)
         axes.plot(one["time"], one["truth"] + error, label=model)
-        axes.fill_between(
-            one["time"], *(one["truth"] + error + side * sd for side in (-1.96, 1.96)), alpha=0.2
-        )
+        mean = one["truth"] + error
+        axes.fill_between(one["time"], mean - 1.96 * sd, mean + 1.96 * sd, alpha=0.2)
     axes.plot(one["time"], one["truth"], "ko", markersize=3, label="fine run")
     axes.set(xlabel="day", ylabel="growth")
 

@@ -63,13 +63,16 @@ class Spreadsheet:
         )
         try:
             headings = next(reader)
-            rows = {reader.line_num - above: row for row in reader if any(map(str.strip, row))}
+            rows = {}
+            for row in reader:
+                if any(map(str.strip, row)):
+                    rows[reader.line_num - above] = row
         except csv.Error as error:
             raise InputError(f"{path}: line {reader.line_num - above}: {error}") from None
         for line, row in rows.items():
             if any(map(str.strip, row[len(headings) :])):
                 raise InputError(
-                    f"{path}: line {line} has more cells than the header; is a comma both decimal and separator?"
+                    f"{path}: line {line} has more cells than the header (decimal commas?)"
                 )
         if not rows:
             raise InputError(f"{path}: has no rows below its header")
@@ -108,7 +111,7 @@ class Spreadsheet:
             raise self.fault(
                 line,
                 name,
-                f"the comma in {cell!r} could mark decimals or thousands; use decimal points throughout",
+                f"the comma in {cell!r} could mark decimals or thousands; use decimal points",
             )
 
         written = _split(self.headings[self._column(name)])[1]
@@ -134,7 +137,8 @@ class Spreadsheet:
         if len(columns) != 1:
             count = "more than one column" if columns else "no column"
             raise InputError(
-                f"{self.source}: has {count} {name!r}; its columns are {', '.join(self.headings)[:300]}"
+                f"{self.source}: has {count} {name!r}; "
+                f"its columns are {', '.join(self.headings)[:300]}"
             )
         return columns[0]
 

@@ -1,1 +1,1 @@
-"""Studies: sample any model, fit a surrogate to it, and ask that questions. They know no physics."""
+"""Studies sample any model, fit a surrogate to it, and question that. They know no physics."""

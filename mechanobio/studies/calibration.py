@@ -31,7 +31,7 @@ _UNINFORMED, _ENTANGLED, _MISFIT = 0.8, 0.9, 3.0
 class _Posterior:
     """Measurements are normal about the surrogate, with their noise and the surrogate's own error.
 
-    That error is shared between entries of the output, so measuring more of them cannot average it away.
+    That error is shared between entries of the output, so measuring more cannot average it away.
     """
 
     def __init__(self, model: Labelled, space: Space, data: Measurements) -> None:
@@ -99,10 +99,12 @@ def calibrate(
         not converged
     )
     findings += [
-        f"The model misses the measurements by {misfit**0.5:.1f} times their stated sd, so the intervals are too narrow."
+        f"The model misses the measurements by {misfit**0.5:.1f} times their stated sd, "
+        "so the intervals are too narrow."
     ] * bool(misfit > _MISFIT)
     findings += [
-        f"{beyond:.0%} of the posterior is beyond the range of the runs, where the surrogate extrapolates."
+        f"{beyond:.0%} of the posterior is beyond the range of the runs, "
+        "where the surrogate extrapolates."
     ] * bool(beyond > 0.05)
 
     units = {"units": unit_of(model.template) or "1"}
@@ -179,7 +181,8 @@ def _findings(space: Space, scores: Array, identified: Array) -> list[str]:
     for (i, first), (j, second) in combinations(enumerate(space.names), 2):
         if abs(correlations[i, j]) > _ENTANGLED:
             findings.append(
-                f"The data fix a combination of {first} and {second} much better than either (correlation {correlations[i, j]:.2f})."
+                f"The data fix a combination of {first} and {second} much better than either "
+                f"(correlation {correlations[i, j]:.2f})."
             )
     for name, each, column in zip(space.names, space.inputs.values(), scores.T, strict=True):
         if each.family.endswith("uniform") and abs(np.median(column)) > 2.3:

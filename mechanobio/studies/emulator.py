@@ -91,7 +91,7 @@ class Emulator(Labelled):
     def calibrate(
         self, measurements: Table, priors: Mapping[str, Any] | None = None, seed: int = 0
     ) -> xr.Dataset:
-        """The posterior of the inputs. `priors` has tables as in `[uncertain]`, which is the default."""
+        """The posterior of the inputs. `priors` has tables that replace those of `[uncertain]`."""
         return calibrate(self, _sheet(measurements, self.column_names()), priors or {}, seed)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -150,7 +150,7 @@ def stored_outputs(path: str | PathLike[str]) -> list[str]:
 
 
 def open_surrogate(path: str | PathLike[str], output: str | None = None) -> Emulator:
-    """Read a study's `surrogate.nc`, given the file or its folder. `output` is by default the first."""
+    """Read a study's `surrogate.nc`, or its folder's. `output` is by default the first."""
     file, names = _file(path), stored_outputs(path)
     if output is not None and output not in names:
         raise InputError(f"{file}: has no surrogate of {output!r}; {suggest(output, names)}")

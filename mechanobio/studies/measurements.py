@@ -48,7 +48,8 @@ def _indices_along(sheet: Spreadsheet, output: xr.DataArray, dimension: str) -> 
     given = [name for name in along if sheet.has(name)]
     if not given and output.sizes[dimension] > 1:
         raise InputError(
-            f"{sheet.source}: needs a column {' or '.join(map(repr, along))}, to say which {dimension} each row is of"
+            f"{sheet.source}: needs a column {' or '.join(map(repr, along))}, "
+            f"to say which {dimension} each row is of"
         )
     columns = [_comparable(sheet, name, along[name]) for name in given]
     indices, known = [], {}

@@ -16,10 +16,8 @@ MOST_VALUES = 200_000_000
 
 
 def check_size(count: int, model: Labelled) -> None:
-    if not 2 <= count <= MOST_VALUES // model.template.size:
-        raise InputError(
-            f"the count should give from 2 to {MOST_VALUES // model.template.size:,} predictions, not {count:,}"
-        )
+    if not 2 <= count <= (most := MOST_VALUES // model.template.size):
+        raise InputError(f"the count should give from 2 to {most:,} predictions, not {count:,}")
 
 
 def propagate(model: Labelled, count: int, inputs: Mapping[str, Any], seed: int) -> xr.Dataset:

@@ -84,7 +84,8 @@ class Runs:
             failed = [failure for failure in self.failures if failure.level == level]
             if len(batch) < count and failed:
                 raise ComputationError(
-                    f"only {len(batch)} {level} runs finished and {len(failed)} failed, first the {failed[0]}"
+                    f"only {len(batch)} {level} runs finished and {len(failed)} failed, "
+                    f"first the {failed[0]}"
                 )
             if len(batch) < count:
                 raise InputError(

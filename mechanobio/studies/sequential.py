@@ -96,7 +96,7 @@ class _Design(CandidatePointCalculator, ModelUpdater, StoppingCondition, UserFun
         return np.column_stack([quantiles[rows], np.full(len(rows), top)])
 
     def _most_telling(self, candidates: Array, level: int, count: int) -> tuple[list[int], float]:
-        """Greedily, the candidates whose runs would remove the most of the finest level's variance."""
+        """Greedily, the candidates whose runs would remove most of the finest level's variance."""
         surrogate = self._emulator.surrogate
         among = surrogate.covariance(candidates, level=level).reshape(
             len(candidates), len(candidates), -1
@@ -105,7 +105,8 @@ class _Design(CandidatePointCalculator, ModelUpdater, StoppingCondition, UserFun
             len(candidates), len(self._reference), -1
         )
         floor = 1e-6 * among.max(axis=(0, 1)) + 1e-300
-        rows, removed = [], 0.0
+        rows: list[int] = []
+        removed = 0.0
         for _ in range(count):
             variances = np.maximum(among.diagonal().T, 0) + floor
             gains = ((across**2).sum(axis=1) / variances).sum(axis=1)

@@ -29,9 +29,7 @@ class Store:
         """The plan so far. Refuses a store that holds the runs of anything else."""
         if not self._design.exists():
             if any(self.folder.glob("runs/*.nc")):
-                raise InputError(
-                    f"{self.folder}: has runs but no design.nc to say what they are; choose another folder"
-                )
+                raise InputError(f"{self.folder}: has runs but no design.nc; choose another folder")
             try:
                 (self.folder / "runs").mkdir(parents=True, exist_ok=True)
             except OSError as error:

@@ -47,7 +47,7 @@ class CaseSubject:
         self.description = self._whole.to_toml()
 
     def is_described_by(self, description: str) -> bool:
-        """By meaning, so that another unit or order of keys, or a later release's defaults, still match."""
+        """By meaning, so that other units, or keys that a later release adds, still match."""
         try:
             tables = dict.fromkeys(tomllib.loads(self.description)) | tomllib.loads(description)
             return self._whole.with_values(tables).settings == self._whole.settings

@@ -77,7 +77,8 @@ def calibrate(
         output, *others = filter(sheet.has, names)
         if others:
             raise InputError(
-                f"{measurements}: has columns for {output} and {', '.join(others)}; choose one with --output"
+                f"{measurements}: has columns for {output} and {', '.join(others)}; "
+                "choose one with --output"
             )
     _make_room([out / POSTERIOR, out / CALIBRATION_REPORT], overwrite)
     posterior = open_surrogate(surrogate, output).calibrate(measurements, seed=seed)
@@ -92,7 +93,7 @@ def calibrate(
 def predict(
     surrogate: Path, inputs: Path, out: Path, output: str | None, overwrite: bool
 ) -> xr.Dataset:
-    """`out` is NetCDF if it ends in .nc, and otherwise CSV with a line for each entry of the output."""
+    """`out` is NetCDF if it ends in .nc, and otherwise CSV with a line for each value."""
     _make_room([out], overwrite)
     emulator = open_surrogate(surrogate, output)
     prediction = emulator.predict(inputs)

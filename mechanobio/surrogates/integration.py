@@ -51,7 +51,7 @@ def by_sampling(
     log_density: LogDensity, walkers: Array, steps: int, random: np.random.Generator
 ) -> Array:
     """Draws from the second half of a walk."""
-    return np.vstack(walk(log_density, walkers, steps, random)[steps // 2 :])
+    return walk(log_density, walkers, steps, random)[steps // 2 :].reshape(-1, walkers.shape[1])
 
 
 def log_integral(
