@@ -114,19 +114,23 @@ class Spreadsheet:
                 f"the comma in {cell!r} could mark decimals or thousands; use decimal points",
             )
 
-        written = _split(self.headings[self._column(name)])[1]
-        try:
-            factor = (
-                1.0
-                if written in ("", "-", unit) or (written, unit) == ("1", "")
-                else Unit(unit).convert(f"1 {written}")
-            )
-        except ValueError as error:
-            raise InputError(f"{self.source}: column {name}: {error}") from None
-        return factor * np.array([float(cell.replace(",", ".")) for cell in cells])
+        return self._factor(name, unit) * np.array(
+            [float(cell.replace(",", ".")) for cell in cells]
+        )
 
     def fault(self, line: int, name: str, cause: str) -> InputError:
         return InputError(f"{self.source}: line {line}, column {name}: {cause}")
+
+    def _factor(self, name: str, unit: str) -> float:
+        written = _split(self.headings[self._column(name)])[1]
+        if written in ("", "-", unit or "1"):
+            return 1.0
+        try:
+            return Unit(unit).convert(f"1 {written}")
+        except ValueError as error:
+            if written.casefold() == unit.casefold():  # a header in capitals
+                return 1.0
+            raise InputError(f"{self.source}: column {name}: {error}") from None
 
     def _column(self, name: str) -> int:
         columns = [

@@ -9,6 +9,7 @@ from mechanobio.surrogates.selection import Candidate, advantage, shares_of
 from mechanobio.surrogates.structure import Link, Nodes, Structure
 
 _NODES_FOR_ONE_OUTPUT, _NODES_FOR_A_GROUP = 48, 8  # predicting costs nodes times outputs
+_RUNS_FOR_EACH_UNEVEN_INPUT = 6
 _TIE = 2.0  # in log score
 
 
@@ -36,10 +37,10 @@ def _structures(task: Task) -> list[Structure]:
         links: tuple[Link, ...] = ("none",) if task.runs.below is None else ("scaled", "offset")
         return [Structure(task.kernel(rough, warped=True), link) for link in links]
     if task.runs.below is None:
-        uneven = [
-            Structure(task.kernel(term, warped=True, tilted=True)) for term in (rough, smooth)
-        ]
-        return [Structure(task.kernel(smooth)), *uneven]
+        # Warps and tilts triple the hyperparameters, which few runs would only overfit.
+        uneven = len(task.runs.x) >= _RUNS_FOR_EACH_UNEVEN_INPUT * len(task.inputs)
+        flexible = [task.kernel(term, warped=uneven, tilted=uneven) for term in (rough, smooth)]
+        return [Structure(kernel) for kernel in dict.fromkeys([task.kernel(smooth), *flexible])]
     coupled = Term("rbf", task.with_below)
     too_few_for_rho = len(task.runs.x) < 6
     return [

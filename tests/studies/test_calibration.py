@@ -112,7 +112,7 @@ def read(content, folder):
         "time,probe,area_gain\n1,1,10.5\n7,0,200.25\n",
         "time;probe;area_gain\r\n1;1;10,5\r\n7;0;200,25\r\n",
         "\ufefftime\tprobe\tarea_gain\n1\t1\t10.5\n7\t0\t200.25",
-        "Time course\n\n TIME , Probe ,Area Gain,notes\n,,,\n1,1,10.5,é\n\n7,0,2.0025E+2,\n,,,\n",
+        "Time course\n\n TIME (DAY),Probe ,Area Gain,x2\n,,,\n1,1,10.5,é\n\n7,0,2.0025E+2,\n,,,\n",
         'sep=,\n"time (h)","x [cm]","area gain (cm^2)"\n24,2.201,"0,105"\n168,1.4,"2,0025"\n',
     ],
     ids=["clean", "semicolons", "tabs and a mark", "title and gaps", "units and quotes"],

@@ -181,7 +181,8 @@ def sobol(indices: xr.Dataset, names: Sequence[str]) -> Figure:
                 _abscissa(axes, values), values, interval, fmt="o-", markersize=3, label=_text(name)
             )
         axes.set(title=title, ylabel="share of the variance", ylim=(-0.05, 1.1))
-        axes.legend()
+    if indices["total"].ndim > 1:
+        figure.legend(*row[0].get_legend_handles_labels(), loc="outside right center")
     return figure
 
 
