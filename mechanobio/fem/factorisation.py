@@ -43,25 +43,31 @@ class Factorisation:
         serial = comm.size == 1 and PETSc.Sys.hasExternalPackage("cholmod")
         self._mumps = not (symmetric and serial and library == "auto")
         self._matrix: PETSc.Mat | None = None
+        self._triangle = PETSc.Mat()
         self._solver = PETSc.PC()
 
     def update(self, matrix: PETSc.Mat) -> bool:
         """Factorise. False if the matrix is singular or, for Cholesky, not positive definite."""
+        matrix.setOption(PETSc.Mat.Option.SPD, self._symmetric)
         if matrix is not self._matrix:
             self._start(matrix)
-        return self._update_mumps(matrix) if self._mumps else self._update_cholmod()
+        return self._update_mumps(matrix) if self._mumps else self._update_cholmod(matrix)
 
     def solve(self, right_side: NDArray[np.float64]) -> NDArray[np.float64]:
         self._right_side.array[:] = right_side
         self._solver.apply(self._right_side, self._solution)
         return self._solution.array_r.copy()
 
-    def _update_cholmod(self) -> bool:
+    def _update_cholmod(self, matrix: PETSc.Mat) -> bool:
+        # Given a whole matrix, PETSc copies the upper triangle and leaks that if CHOLMOD refuses.
+        self._triangle = matrix.convert("sbaij", self._triangle)
+        self._solver.setOperators(self._triangle)
         try:
             self._solver.setUp()
         except PETSc.Error as error:
             if error.ierr != _ZERO_PIVOT:
                 raise
+            self._start(matrix)  # a solver that has failed at its first try cannot try again
             return False
         return True
 
@@ -82,10 +88,9 @@ class Factorisation:
 
     def _start(self, matrix: PETSc.Mat) -> None:
         self._solver.destroy()
-        self._matrix = matrix
+        self._matrix, self._triangle = matrix, PETSc.Mat()
         self._solution, self._right_side = matrix.createVecs()
         PETSc.garbage_cleanup(self._comm)
-        matrix.setOption(PETSc.Mat.Option.SPD, self._symmetric)
         self._solver.create(self._comm)
         self._solver.setOptionsPrefix(_PREFIX)
         self._solver.setOperators(matrix)
