@@ -1,6 +1,6 @@
 """Figures 3 to 11 of the skin-growth paper, at its full size.
 
-    ./run mpirun -n 2 python surrogates/skin_growth.py [--out DIR] [--small]
+    ./run mpirun -n 2 python surrogates/skin_growth.py [--out DIR]
 
 It resumes when repeated. The figures, and the numbers behind docs/skin-growth-paper.md, go to DIR.
 """
@@ -43,22 +43,18 @@ class Volume:
     validations: dict[int, xr.Dataset]
 
 
-def sample(out: Path, small: bool) -> dict[int, dict[int, Any]]:
+def sample(out: Path) -> dict[int, dict[int, Any]]:
     """The runs, by volume and number of fine runs."""
-    case, coarse, medium, held_out = mb.load(CASE), 160, 60, 30
-    if small:
-        cells = {"coarse": 8, "medium": 10, "fine": 12}
-        case = case.with_values({f"levels.{name}.cells": [n, n, 1] for name, n in cells.items()})
-        coarse, medium, held_out = 24, 20, 4
+    case = mb.load(CASE)
     runs: dict[int, dict[int, Any]] = {}
-    for volume in (60, 40, 30, 50):
+    for volume in (30, *VOLUMES):
         filled = case.with_values({"expander.fills[0].to": f"{volume} mL"})
         runs[volume] = {
             fine: mb.sample(
                 filled,
-                {"coarse": coarse, "medium": medium, "fine": fine},
+                {"coarse": 160, "medium": 60, "fine": fine},
                 out / f"{volume}-mL",
-                validation_runs=held_out if volume in VOLUMES else 0,
+                validation_runs=30 if volume in VOLUMES else 0,
                 progress=True,
             )
             for fine in (FINE_RUNS if volume in VOLUMES else FINE_RUNS[:1])
@@ -298,11 +294,8 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--out", type=Path, default=Path("out/skin-growth"))
-    parser.add_argument(
-        "--small", action="store_true", help="a trial, with few runs on tiny meshes"
-    )
     arguments = parser.parse_args()
-    out, runs = arguments.out, sample(arguments.out, arguments.small)
+    out, runs = arguments.out, sample(arguments.out)
     if MPI.COMM_WORLD.rank:
         return
 
