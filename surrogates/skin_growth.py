@@ -107,10 +107,14 @@ def draw_history(axes: Axes, validation: xr.Dataset, probe: int) -> None:
 
 def draw_residuals(axes: Axes, residuals: xr.DataArray, title: str) -> None:
     axes.plot(
-        residuals["probe"], residuals.values.reshape(-1, 100).T, ".", color="C0", markersize=1
+        residuals["probe"],
+        residuals.values.reshape(-1, 100).T.clip(-8, 8),
+        ".",
+        color="C0",
+        markersize=1,
     )
     axes.axhspan(-3, 3, color="grey", alpha=0.2)
-    axes.set(title=title, xlabel="probe", ylabel="standardised residual")
+    axes.set(title=title, xlabel="probe", ylabel="standardised residual, cut at ±8")
 
 
 def validation_figures(out: Path, volumes: dict[int, Volume]) -> None:
@@ -233,7 +237,8 @@ def volume_figure(out: Path, runs: dict[int, Any]) -> dict[str, Any]:
         )
     model, random = surrogates.fit(inputs, outputs, noise=False), np.random.default_rng(0)
 
-    found, fills = {}, np.linspace(30, 60, 13)
+    # Only where it was run: four volumes say little about those between them.
+    found, fills = {}, np.array(sorted(runs))
     for (row,) in panels(
         out / "figure-10.png", "Growth on day 7 against the volume, with 95% bands", 1, 3
     ):
@@ -254,12 +259,12 @@ def volume_figure(out: Path, runs: dict[int, Any]) -> dict[str, Any]:
             for axes, place, line, width in zip(
                 row, PLACES, centre.T, 1.96 * spread.T, strict=True
             ):
-                axes.plot(fills, line, label=age)
+                axes.plot(fills, line, "o-", label=age)
                 axes.fill_between(fills, line - width, line + width, alpha=0.25)
                 axes.set(title=place, xlabel="volume (mL)", ylabel="growth")
             found[age] = {
-                "mean at 30, 40, 50, 60 mL": centre[::4].T.tolist(),
-                "sd": growth.std(axis=1)[::4].T.tolist(),
+                "mean at 30, 40, 50, 60 mL": centre.T.tolist(),
+                "sd": growth.std(axis=1).T.tolist(),
             }
         row[0].legend()
     return found

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from mpi4py import MPI
@@ -12,20 +12,24 @@ from numpy.typing import ArrayLike, NDArray
 from mechanobio.core.errors import MechanobioError
 
 
+def on_each[T](comm: MPI.Comm, action: Callable[[], T]) -> list[T]:
+    """Run `action` on every rank. Each gets all the results, or raises the first error."""
+    if comm.size == 1:
+        return [action()]
+    outcome: tuple[Any, Exception | None]
+    try:
+        outcome = (action(), None)
+    except (MechanobioError, OSError) as error:
+        outcome = (None, error)
+    results, failures = zip(*comm.allgather(outcome), strict=True)
+    for failure in filter(None, failures):
+        raise failure
+    return list(results)
+
+
 def on_root[T](comm: MPI.Comm, action: Callable[[], T]) -> T:
     """Run `action` on rank 0 alone. Every rank gets its result, or raises its error."""
-    if comm.size == 1:
-        return action()
-    outcome: tuple[Any, Exception | None] = (None, None)
-    if comm.rank == 0:
-        try:
-            outcome = (action(), None)
-        except (MechanobioError, OSError) as error:
-            outcome = (None, error)
-    result, failure = comm.bcast(outcome)
-    if failure is not None:
-        raise failure
-    return result
+    return cast(T, on_each(comm, lambda: None if comm.rank else action())[0])
 
 
 def total(comm: MPI.Comm, values: ArrayLike, op: MPI.Op = MPI.SUM) -> NDArray[np.float64]:

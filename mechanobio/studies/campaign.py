@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from mechanobio.core.case import Case, refusal
 from mechanobio.core.errors import MechanobioError
-from mechanobio.core.parallel import on_root
+from mechanobio.core.parallel import on_each, on_root
 from mechanobio.core.plugins import describe_failure
 from mechanobio.core.progress import progress_bar
 from mechanobio.core.results import read_stored, stored_attributes, write_stored
@@ -65,9 +65,11 @@ class Campaign:
 
         self._run(on_root(self.comm, partial(self._still_to_run, names, retry_failed)))
         unread = [name for name in names if name not in self._results]
-        self._results |= on_root(
-            self.comm, lambda: {name: read_stored(self._store.file(name)) for name in unread}
-        )
+        mine = unread[self.comm.rank :: self.comm.size]
+        for read in on_each(
+            self.comm, lambda: {name: read_stored(self._store.file(name)) for name in mine}
+        ):
+            self._results |= read
         failures = [
             Failure(
                 name.level,
