@@ -22,7 +22,7 @@ DAYS = np.arange(1.0, 7.0)
 
 def rows(quick: bool) -> Iterator[Row]:
     yield campaign_on_two_ranks(30 if quick else 100)
-    yield calibration(20 if quick else 100)
+    yield calibration(8 if quick else 40)
     if not quick:
         yield sequential_design(ROOT / "out" / "benchmark-study")
 
