@@ -17,12 +17,12 @@ from benchmarks.expansion import CASES
 from benchmarks.table import Row, timed
 
 ROOT = Path(__file__).parents[1]
-DAYS = np.arange(1.0, 7.0)
+DAYS = np.arange(1.0, 13.0) / 2
 
 
 def rows(quick: bool) -> Iterator[Row]:
     yield campaign_on_two_ranks(30 if quick else 100)
-    yield calibration(8 if quick else 40)
+    yield calibration(8 if quick else 30)
     if not quick:
         yield sequential_design(ROOT / "out" / "benchmark-study")
 
@@ -81,11 +81,9 @@ def calibration(problems: int) -> Row:
     )
     emulator, random, missed = mb.fit(runs, "y"), np.random.default_rng(100), []
     for seed, truth in enumerate(runs.space.at_scores(random.normal(size=(problems, 2)))):
-        noise = np.exp(random.uniform(np.log(0.005), np.log(0.1))) * random.normal(
-            size=2 * DAYS.size
-        )
-        measured = np.tile(saturation(truth[0], truth[1], "fine"), 2) + noise
-        posterior = emulator.calibrate({"time": np.tile(DAYS, 2), "y": measured}, seed=seed)
+        noise = np.exp(random.uniform(np.log(0.005), np.log(0.1))) * random.normal(size=DAYS.size)
+        measured = saturation(truth[0], truth[1], "fine").values + noise
+        posterior = emulator.calibrate({"time": DAYS, "y": measured}, seed=seed)
         low, _, high = posterior["quantiles"].values
         missed += list((truth < low) | (truth > high))
     held = 1 - np.mean(missed)

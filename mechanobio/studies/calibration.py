@@ -20,9 +20,10 @@ from mechanobio.studies.space import Space
 from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.integration import walk
 
-_WALKERS_FOR_EACH, _PRIOR_DRAWS, _KEPT = 12, 1000, 4000
+_WALKERS_FOR_EACH, _PRIOR_DRAWS, _KEPT = 16, 1000, 4000
 _STEPS_AT_ONCE, _MOST_STEPS = 200, 4000
-_LEAST_EFFECTIVE, _MOST_R_HAT = 400, 1.05
+_LEAST_EFFECTIVE, _MOST_R_HAT = 400, 1.02
+_TEAMS = 8
 _ERROR_MODES = 12
 _NOISE_SPREAD = 2.5  # of its logarithm
 _UNINFORMED, _ENTANGLED, _MISFIT = 0.8, 0.9, 3.0
@@ -140,8 +141,8 @@ def calibrate(
 
 
 def _converge(posterior: _Posterior, random: np.random.Generator) -> tuple[Array, Array, Array]:
-    """The second half of the walk, with its split R-hat and effective number of draws."""
-    count = max(_WALKERS_FOR_EACH * posterior.size, 32)
+    """The last two thirds of the walk, with its split R-hat and effective number of draws."""
+    count = _WALKERS_FOR_EACH * max(posterior.size, 3)
     trials = random.normal(size=(max(_PRIOR_DRAWS, count), posterior.size))
     densities = np.concatenate([posterior(batch) for batch in np.array_split(trials, 20)])
     walkers = trials[np.argsort(-densities)[:count]]
@@ -157,7 +158,9 @@ def _converge(posterior: _Posterior, random: np.random.Generator) -> tuple[Array
     while True:
         chain = np.concatenate([chain, walk(posterior, chain[-1], _STEPS_AT_ONCE, random)])
         kept = chain[-2 * (len(chain) // 3) :]
-        halves = np.concatenate(np.split(kept, 2), axis=1)
+        # An ensemble's walkers are not separate chains, so R-hat compares teams of them.
+        teams = kept.reshape(-1, _TEAMS, posterior.size)
+        halves = np.concatenate(np.split(teams, 2), axis=1)
         r_hat = np.sqrt(
             1 + halves.mean(axis=0).var(axis=0) / (halves.var(axis=0).mean(axis=0) + 1e-300)
         )

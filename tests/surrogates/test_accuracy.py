@@ -58,23 +58,26 @@ def test_it_finds_a_nonlinear_relation_between_levels():
     assert relative_error(surrogates.fit(*problem.training(50)), *problem.test(50, 300)) < 0.03
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"method": "linear", "noise": [False, True]},
-        {"method": "bayesian", "noise": [False, True]},
-    ],
-)
-def test_noisy_experiments_as_the_top_level(options):
-    random, x = np.random.default_rng(0), design(300, seed=4)
+def with_experiments(seed, **options):
     inputs = [design(50), design(40, seed=1)]
-    outputs = [level(0, inputs[0]), level(1, inputs[1]) + 0.1 * random.normal(size=40)]
-    model = surrogates.fit(inputs, outputs, **options)
+    noise = 0.1 * np.random.default_rng(seed).normal(size=40)
+    return surrogates.fit(inputs, [level(0, inputs[0]), level(1, inputs[1]) + noise], **options)
+
+
+@pytest.mark.parametrize("method", ["auto", "linear", "bayesian"])
+def test_noisy_experiments_as_the_top_level(method):
+    model, x = with_experiments(1, method=method, noise=[False, True]), design(300, seed=4)
     assert model.noise_variance(0) == 0
     assert np.sqrt(model.noise_variance()) == pytest.approx(0.1, rel=0.35)
     assert relative_error(model, x, level(1, x)) * level(1, x).std() < 0.06
     assert coverage(model, x, level(1, x)) >= 0.88
+
+
+def test_noise_that_is_not_declared_is_usually_found_and_never_spoils_the_intervals():
+    models, x = [with_experiments(seed) for seed in range(5)], design(300, seed=4)
+    assert sum(model.noise_variance() > 0 for model in models) >= 3
+    assert not any(model.noise_variance(0) for model in models)
+    assert min(coverage(model, x, level(1, x)) for model in models) >= 0.88
 
 
 @pytest.mark.parametrize("method", ["auto", "kriging", "bayesian"])

@@ -27,12 +27,7 @@ DATA = Path(__file__).with_name("data")
 )
 def test_the_reference_cases(case, degrees, of_mean, of_variance, of_evidence):
     train, nodes, predictions, summaries = (
-        [
-            rows
-            for _, rows in pd.read_csv(
-                DATA / f"case{case}_{name}.csv", float_precision="round_trip"
-            ).groupby("level")
-        ]
+        [rows for _, rows in pd.read_csv(DATA / f"case{case}_{name}.csv").groupby("level")]
         for name in ("train", "nodes", "prediction", "summary")
     )
     method = surrogates.Bayesian(
