@@ -92,21 +92,22 @@ def calibrate(
         )
     )
 
-    converged = bool(r_hat.max() < _MOST_R_HAT and effective.min() > _LEAST_EFFECTIVE)
+    converged = _has_converged(r_hat, effective)
     identified = (of_inputs.std(axis=0) < _UNINFORMED) | (np.abs(of_inputs.mean(axis=0)) > 1)
     beyond = model.surrogate.outside(model.space.scaled(points)).mean()
     findings = _findings(space, of_inputs, identified)
-    findings += ["The chains have not converged, so do not rely on these figures."] * (
-        not converged
-    )
-    findings += [
-        f"The model misses the measurements by {misfit**0.5:.1f} times their stated sd, "
-        "so the intervals are too narrow."
-    ] * bool(misfit > _MISFIT)
-    findings += [
-        f"{beyond:.0%} of the posterior is beyond the range of the runs, "
-        "where the surrogate extrapolates."
-    ] * bool(beyond > 0.05)
+    if not converged:
+        findings.append("The chains have not converged, so do not rely on these figures.")
+    if misfit > _MISFIT:
+        findings.append(
+            f"The model misses the measurements by {misfit**0.5:.1f} times their stated sd, "
+            "so the intervals are too narrow."
+        )
+    if beyond > 0.05:
+        findings.append(
+            f"{beyond:.0%} of the posterior is beyond the range of the runs, "
+            "where the surrogate extrapolates."
+        )
 
     units = {"units": unit_of(model.template) or "1"}
     result = xr.Dataset(
@@ -168,10 +169,12 @@ def _converge(posterior: _Posterior, random: np.random.Generator) -> tuple[Array
             effective = np.nan_to_num(
                 kept[..., 0].size / emcee.autocorr.integrated_time(kept, tol=0)
             )
-        if (r_hat.max() < _MOST_R_HAT and effective.min() > _LEAST_EFFECTIVE) or len(
-            chain
-        ) > _MOST_STEPS:
+        if _has_converged(r_hat, effective) or len(chain) > _MOST_STEPS:
             return kept, r_hat, effective
+
+
+def _has_converged(r_hat: Array, effective: Array) -> bool:
+    return bool(r_hat.max() < _MOST_R_HAT and effective.min() > _LEAST_EFFECTIVE)
 
 
 def _findings(space: Space, scores: Array, identified: Array) -> list[str]:
