@@ -1,0 +1,1 @@
+"""A magnesium implant that degrades by nonlocal transport."""
