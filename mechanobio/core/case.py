@@ -134,12 +134,13 @@ class Case:
             raise refusal(
                 self.path, [(("levels", level), f"no such level; {suggest(level, self.levels)}")]
             )
-        needed = self.settings.summarise(level).memory
+        summary = self.settings.summarise(level)
+        needed = summary.memory
         machines = comm.allgather((MPI.Get_processor_name(), psutil.virtual_memory().total))
         installed = sum(dict(machines).values())
         if needed > installed:
             cause = f"needs about {needed / 1e9:.0f} GB of memory, out of {installed / 1e9:.0f} GB"
-            raise refusal(self.path, [(("levels", level), cause)])
+            raise refusal(self.path, [(("levels", level), cause + summary.advice)])
         return level
 
     def _validate(self, model: type[Model], data: dict[str, Any]) -> Model:

@@ -34,6 +34,8 @@ class LevelSummary:
     facts: dict[str, str]
     memory: float
     """The expected peak in bytes, on one rank. More ranks share most of it."""
+    advice: str = ""
+    """What to look at if that is too much."""
 
 
 class Model(Table):

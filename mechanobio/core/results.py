@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from os import PathLike
@@ -39,6 +40,14 @@ def stamp(result: "xr.Dataset", model: str, case: str, level: str, failure: str 
     )
     if failure:
         result.attrs["failure"] = failure
+
+
+def label(result: "xr.Dataset", labels: Mapping[str, tuple[str, str]]) -> "xr.Dataset":
+    """Give each variable that is there its unit and its long name."""
+    for name in labels.keys() & result.variables.keys():
+        units, long_name = labels[name]
+        result[name].attrs.update(units=units, long_name=long_name)
+    return result
 
 
 def stored_attributes() -> dict[str, object]:

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Annotated, Any
 
 import pint
-from pydantic import GetCoreSchemaHandler
+from pydantic import Field, GetCoreSchemaHandler
 from pydantic_core import core_schema
 
 _QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(.*?)\s*", re.DOTALL)
@@ -85,6 +85,7 @@ def _for_pint(unit: str) -> str:
 
 Number = Annotated[float, Unit("")]
 Length = Annotated[float, Unit("mm")]
+Extent = Annotated[Length, Field(gt=0)]
 Volume = Annotated[float, Unit("mm^3")]
 Stress = Annotated[float, Unit("MPa")]
 Time = Annotated[float, Unit("day")]

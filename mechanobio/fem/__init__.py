@@ -1,1 +1,1 @@
-"""Finite-element machinery that knows no material: assembly, solvers, stepping, output."""
+"""Finite-element machinery that knows no material: assembly, solvers, output."""

@@ -14,6 +14,7 @@ from math import inf, log
 import numpy as np
 
 from mechanobio.core.parallel import total
+from mechanobio.core.stepping import StepFailed
 from mechanobio.fem.anderson import Anderson, Correction
 from mechanobio.fem.factorisation import Library
 from mechanobio.fem.linearisation import Linearisation
@@ -44,7 +45,7 @@ _CONSTRAINT_TOLERANCE = 1e-9
 _INVALID = "an element turned inside out, or a law gave no valid value"
 
 
-class Diverged(Exception):
+class Diverged(StepFailed):
     """No equilibrium was found. `point` is the reference position of the worst node."""
 
     def __init__(self, cause: str, point: Vector) -> None:

@@ -12,7 +12,10 @@ from mechanobio.core.errors import InputError, suggest
 from mechanobio.core.tables import choose, faults_in, plain_word
 
 # Each package has a `MODEL`, its subclass of `core.model.Model`, and a `template.toml`.
-_PACKAGES = {"tissue-expansion": "mechanobio.models.expansion"}
+_PACKAGES = {
+    "tissue-expansion": "mechanobio.models.expansion",
+    "degradation": "mechanobio.models.degradation",
+}
 
 
 def load(path: str | PathLike[str], values: Mapping[str, object] | None = None) -> Case:

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from mechanobio.core.results import label
 from mechanobio.fem.probes import Probes
 from mechanobio.mechanics.solid import GrowingSolid
 from mechanobio.models.expansion.layout import Layout
@@ -67,6 +68,4 @@ class Record:
                 **vars(effort),
             },
         )
-        for name, (units, long_name) in _LABELS.items():
-            result[name].attrs.update(units=units, long_name=long_name)
-        return result
+        return label(result, _LABELS)

@@ -1,26 +1,22 @@
 """The tables of a tissue-expansion case. Lengths are in mm, stresses in MPa and times in days."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, StrictBool
 
-from mechanobio.core.keys import Key
+from mechanobio.core.schedule import MOST_TIMES, Moment, Schedule, out_of_order
 from mechanobio.core.tables import AnySpelling, Count, Fault, NotNegative, Positive, Table
-from mechanobio.core.units import Length, Number, Stress, Time, Volume
+from mechanobio.core.units import Extent, Length, Number, Stress, Time, Volume
 from mechanobio.mechanics.energies import StrainEnergy
 from mechanobio.mechanics.growth_laws import GrowthLaw
 
 MOST_CELLS = 20_000_000
 MOST_CELLS_ALONG = 100_000
 MOST_PROBES = 100_000
-MOST_TIMES = 10_000
 
-Extent = Annotated[Length, Positive]
-Moment = Annotated[Time, NotNegative]
 type Point = tuple[Length, Length]
 
 
@@ -69,7 +65,7 @@ class Expander(Table):
         for key in ("height", "wall"):
             if self.kind == "balloon" and getattr(self, key) is None:
                 yield (key,), "missing; a balloon needs it"
-        yield from _out_of_order([fill.at for fill in self.fills], ("fills",), ("at",))
+        yield from out_of_order([fill.at for fill in self.fills], ("fills",), ("at",))
         for index, fill in enumerate(self.fills):
             if fill.to <= self.volume_at_rest:
                 held = f"{self.volume_at_rest / 1000:g} mL"
@@ -124,12 +120,8 @@ class Probes(Table):
             yield ("count",), f"the limit is {MOST_PROBES:,} probes"
 
 
-class Output(Table):
-    times: Annotated[tuple[Moment, ...], Field(min_length=1, max_length=MOST_TIMES)]
+class Output(Schedule):
     probes: Probes = Probes()
-
-    def faults(self) -> Iterator[Fault]:
-        return _out_of_order(self.times, ("times",))
 
 
 class Solver(Table):
@@ -139,12 +131,3 @@ class Solver(Table):
     step_tolerance: Annotated[Number, Field(ge=1e-8, le=1)] = 5e-3
     tolerance: Annotated[Number, Field(ge=1e-12, le=1e-2)] = 2e-5
     linear_solver: Annotated[Literal["auto", "mumps"], AnySpelling] = "auto"
-
-
-def _out_of_order(times: Sequence[float], before: Key, after: Key = ()) -> Iterator[Fault]:
-    for index, (earlier, later) in enumerate(pairwise(times), start=1):
-        if later <= earlier:
-            yield (
-                (*before, index, *after),
-                f"should be later than the one before it, {earlier:g} day",
-            )

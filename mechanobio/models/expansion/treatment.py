@@ -6,8 +6,8 @@ import numpy as np
 from mpi4py import MPI
 
 from mechanobio.core.parallel import total
+from mechanobio.core.stepping import Stepper
 from mechanobio.fem.equilibrium import Diverged, Equilibrium, Goal
-from mechanobio.fem.stepping import Stepper
 from mechanobio.fem.system import Vector
 from mechanobio.models.expansion.bodies import Bodies
 from mechanobio.models.expansion.layout import Layout

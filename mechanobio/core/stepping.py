@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from math import inf, sqrt
 
-from mechanobio.fem.equilibrium import Diverged
-
 _CUTBACK = 0.25
 _SHORTEST = 1e-3  # of the first step
 _MOST_CUTBACKS = 100
 _FASTEST_GROWTH = 3.0
 _GROWTH_AFTER_CUTBACK = 1.5
 _SAFETY = 0.85
+
+
+class StepFailed(Exception):
+    """A step could not be solved, though a shorter one might."""
 
 
 class Stepper:
@@ -22,7 +24,7 @@ class Stepper:
         self._largest = largest
 
     def march(self, start: float, end: float, attempt: Callable[[float, float], float]) -> None:
-        """Step from `start` to `end`. Raises the last `Diverged` when cutting back does not help.
+        """Step from `start` to `end`. Raises the last `StepFailed` when cutting back does not help.
 
         `attempt(t0, t1)` returns its error as a fraction of what is allowed, which is taken to
         grow as the square of the step. It keeps the step unless that is above 1.
@@ -33,7 +35,7 @@ class Stepper:
             taken = stop - start
             try:
                 error = attempt(start, stop)
-            except Diverged:
+            except StepFailed:
                 cutbacks += 1
                 if taken < shortest or cutbacks > _MOST_CUTBACKS:
                     raise

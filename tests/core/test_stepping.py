@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from mechanobio.fem.equilibrium import Diverged
-from mechanobio.fem.stepping import Stepper
+from mechanobio.core.stepping import StepFailed, Stepper
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -14,7 +13,7 @@ def test_steps_tile_the_interval_despite_failures_and_rejections(seed):
     def attempt(start, stop):
         assert start == kept[-1]
         if stop - start > longest_solved:
-            raise Diverged("too long", np.zeros(3))
+            raise StepFailed("too long")
         error = ((stop - start) / longest_accurate) ** 2
         if error <= 1:
             kept.append(stop)
@@ -30,11 +29,11 @@ def test_it_gives_up_at_a_wall_after_getting_close():
 
     def attempt(_start, stop):
         if stop > 0.7:
-            raise Diverged("the wall", np.zeros(3))
+            raise StepFailed("the wall")
         reached.append(stop)
         return 0.0
 
-    with pytest.raises(Diverged, match="the wall"):
+    with pytest.raises(StepFailed, match="the wall"):
         Stepper(first=1.0).march(0.0, 1.0, attempt)
     assert reached[-1] == pytest.approx(0.7, abs=1e-3)
     assert len(reached) < 50

@@ -1,0 +1,171 @@
+"""The `[implant]` table: a shape, a surface or a scan."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo
+
+from mechanobio.core.input_files import File, LengthUnit
+from mechanobio.core.tables import AnySpelling, Fault, NotNegative, Table, choose, invalid
+from mechanobio.core.units import Extent, Length, Number
+from mechanobio.geometry import shapes
+from mechanobio.geometry.body import Body
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+Spacing = Annotated[
+    tuple[Extent, ...], BeforeValidator(_as_list), Field(min_length=1, max_length=3)
+]
+"""One length, or one for each axis."""
+
+
+class Implant(Table):
+    axis: Annotated[Literal["x", "y", "z"], AnySpelling] | None = None
+
+    @property
+    @abstractmethod
+    def body(self) -> Body: ...
+
+    @staticmethod
+    def from_table(table: object, info: ValidationInfo) -> "Implant":
+        kinds = {"shape": _Shape, "surface": _FromSurface, "image": _FromImage}
+        given = [key for key in kinds if isinstance(table, Mapping) and key in table]
+        if len(given) > 1 or table == {}:
+            raise invalid([((), "give exactly one of shape, surface and image")])
+        kind = choose(table, "shape", _SHAPES) if given in ([], ["shape"]) else kinds[given[0]]
+        return kind.model_validate(table, context=info.context)
+
+
+class _Shape(Implant):
+    shape: Annotated[str, AnySpelling]
+
+
+class _Screw(_Shape):
+    diameter: Extent
+    length: Extent
+    pitch: Extent
+    slot: tuple[Annotated[Length, NotNegative], Annotated[Length, NotNegative]] = (0.0, 0.0)
+
+    @property
+    def body(self) -> Body:
+        return shapes.Screw(self.diameter, self.length, self.pitch, *self.slot)
+
+    def faults(self) -> Iterator[Fault]:
+        core = self.diameter - 2 * shapes.THREAD_DEPTH * self.pitch
+        if core <= 0:
+            yield ("pitch",), "gives a thread that is deeper than the screw's radius"
+        elif self.slot[0] >= core:
+            yield ("slot", 0), f"should be narrower than the screw's core, {core:.4g} mm"
+        if self.slot[1] >= self.length:
+            yield ("slot", 1), "should be shallower than the screw is long"
+
+
+class _Cylinder(_Shape):
+    diameter: Extent
+    length: Extent
+    bore: Annotated[Length, NotNegative] = 0.0
+
+    @property
+    def body(self) -> Body:
+        return shapes.Tube(self.diameter, self.length, self.bore)
+
+    def faults(self) -> Iterator[Fault]:
+        if self.bore >= self.diameter:
+            yield ("bore",), "should be less than the diameter"
+
+
+class _Sphere(_Shape):
+    diameter: Extent
+
+    @property
+    def body(self) -> Body:
+        return shapes.Ball(self.diameter, 3)
+
+
+class _Disc(_Shape):
+    diameter: Extent
+
+    @property
+    def body(self) -> Body:
+        return shapes.Ball(self.diameter, 2)
+
+
+class _Box(_Shape):
+    size: Annotated[tuple[Extent, ...], Field(min_length=3, max_length=3)]
+
+    @property
+    def body(self) -> Body:
+        return shapes.Box(self.size)
+
+
+class _Rectangle(_Box):
+    size: tuple[Extent, Extent]
+
+
+_SHAPES: dict[str, type[Implant]] = {
+    "screw": _Screw,
+    "cylinder": _Cylinder,
+    "sphere": _Sphere,
+    "box": _Box,
+    "disc": _Disc,
+    "rectangle": _Rectangle,
+}
+
+
+class _Source(Table):
+    file: File
+
+    @abstractmethod
+    def read(self) -> Body: ...
+
+    def faults(self) -> Iterator[Fault]:
+        try:
+            _body_in(self)
+        except ValueError as error:
+            yield ("file",), str(error)
+
+
+@lru_cache(maxsize=2)
+def _body_in(source: _Source) -> Body:
+    """A study validates its case for every run."""
+    return source.read()
+
+
+class _Surface(_Source):
+    unit: LengthUnit
+
+    def read(self) -> Body:
+        from mechanobio.geometry.enclosed import read_solid
+
+        return read_solid(self.file.path, self.unit)
+
+
+class _Image(_Source):
+    voxel: Spacing
+    threshold: Number | None = None
+
+    def read(self) -> Body:
+        from mechanobio.geometry.scan import read_scan
+
+        return read_scan(self.file.path, self.voxel, self.threshold)
+
+
+class _FromSurface(Implant):
+    surface: _Surface
+
+    @property
+    def body(self) -> Body:
+        return _body_in(self.surface)
+
+
+class _FromImage(Implant):
+    image: _Image
+
+    @property
+    def body(self) -> Body:
+        return _body_in(self.image)
