@@ -1,0 +1,61 @@
+"""The stiffness with which a body on a regular grid resists a few prescribed motions."""
+
+import numpy as np
+from mpi4py import MPI
+from numpy.typing import NDArray
+from petsc4py import PETSc
+
+from mechanobio.core.errors import ComputationError
+from mechanobio.fem.multigrid import Multigrid
+
+# Springs to the ground, as a share of the diagonal, hold the rigid motions that are left free.
+# Their energy is not counted, so they change the result only by its square.
+_SPRINGS = 1e-13
+_TOLERANCE = 1e-7  # the energy of the error, as a share of the body's
+_MOST_ITERATIONS = 10_000
+
+
+def condense(
+    matrix: PETSc.Mat,
+    nodes: NDArray[np.intp],
+    spacing: NDArray[np.float64],
+    held: NDArray[np.bool_],
+    motions: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """The stiffness matrix of `motions[motion, node, component]`, of which only `held` is imposed.
+
+    The other components take the values of least energy.
+    """
+    displacements = (motions * held).reshape(len(motions), -1)
+    free = np.flatnonzero(~held).astype(PETSc.IntType)
+    indices = PETSc.IS().createGeneral(free, MPI.COMM_SELF)
+    grounded = matrix.createSubMatrix(indices, indices)
+    grounded.setDiagonal(grounded.getDiagonal() * (1 + _SPRINGS))
+
+    solver = PETSc.KSP().create(MPI.COMM_SELF)
+    solver.setOperators(grounded)
+    solver.setType("cg")
+    solver.setNormType(PETSc.KSP.NormType.NATURAL)
+    solver.setTolerances(max_it=_MOST_ITERATIONS)
+    solver.getPC().setType("python")
+    solver.getPC().setPythonContext(Multigrid(grounded, nodes, ~held, spacing))
+    solution, load = grounded.createVecs()
+    for displacement in displacements:
+        forces = _forces(matrix, displacement)
+        load.array[:] = -forces[free]
+        solver.setConvergenceTest(_has_settled, args=(displacement @ forces,))
+        solver.solve(load, solution)
+        if not solver.is_converged:
+            raise ComputationError("the linear solver did not converge on the stiffness")
+        displacement[free] = solution.array_r
+    return displacements @ np.array([_forces(matrix, each) for each in displacements]).T
+
+
+def _has_settled(solver: PETSc.KSP, _: int, error: float, unrelaxed: float) -> bool:
+    """A nearly severed body keeps little energy, so the first residual is no measure for it."""
+    energy = unrelaxed - solver.getRhs().dot(solver.getSolution())
+    return error**2 <= _TOLERANCE * max(energy, _SPRINGS * unrelaxed)
+
+
+def _forces(matrix: PETSc.Mat, displacement: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (matrix @ PETSc.Vec().createWithArray(displacement, comm=MPI.COMM_SELF)).array_r.copy()
