@@ -1,15 +1,15 @@
-"""Snapshots through time, as the `.pvd` and `.vtu` files that ParaView opens."""
+"""Frames through time, as the files that ParaView opens."""
 
 from pathlib import Path
+from typing import Protocol
 from xml.etree import ElementTree
 
-import meshio
-import numpy as np
 
-from mechanobio.geometry.snapshot import Snapshot
+class Frame(Protocol):
+    @property
+    def suffix(self) -> str: ...
 
-_VTK_CELLS = {4: ("quad", [0, 1, 3, 2]), 8: ("hexahedron", [0, 1, 3, 2, 4, 5, 7, 6])}
-_SYMMETRIC_TENSOR = ([0, 1, 2, 0, 1, 0], [0, 1, 2, 1, 2, 2])  # XX, YY, ZZ, XY, YZ, XZ
+    def write(self, path: Path) -> None: ...
 
 
 class VtkSeries:
@@ -18,34 +18,23 @@ class VtkSeries:
     def __init__(self, index: Path, frames: Path) -> None:
         self._index = index
         self._frames = frames
-        self._times: list[float] = []
+        self._listed: list[tuple[float, Path]] = []
 
-    def add(self, time: float, snapshot: Snapshot) -> None:
-        self.write_apart(f"{len(self._times):04}", snapshot)
-        self._times.append(time)
+    def add(self, time: float, frame: Frame) -> None:
+        self._listed.append((float(time), self.write_apart(f"{len(self._listed):04}", frame)))
 
-    def write_apart(self, label: str, snapshot: Snapshot) -> None:
+    def write_apart(self, label: str, frame: Frame) -> Path:
         """Write a frame that the index does not list."""
-        kind, order = _VTK_CELLS[snapshot.cells.shape[1]]
-        in_cells = {
-            name: [values[:, *_SYMMETRIC_TENSOR] if values.ndim == 3 else values]
-            for name, values in snapshot.in_cells.items()
-        }
-        cells = [(kind, snapshot.cells[:, order].astype(np.int32))]
-        mesh = meshio.Mesh(
-            snapshot.points, cells, {"displacement": snapshot.displacement}, in_cells
-        )
-        self._frames.parent.mkdir(exist_ok=True)
-        meshio.vtu.write(self._frame(label), mesh, compression=None)
+        path = self._frames.with_name(f"{self._frames.name}-{label}{frame.suffix}")
+        path.parent.mkdir(exist_ok=True)
+        frame.write(path)
+        return path
 
     def finish(self) -> None:
         root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
         collection = ElementTree.SubElement(root, "Collection")
-        for number, time in enumerate(self._times):
-            file = self._frame(f"{number:04}").relative_to(self._index.parent).as_posix()
+        for time, path in self._listed:
+            file = path.relative_to(self._index.parent).as_posix()
             ElementTree.SubElement(collection, "DataSet", timestep=repr(time), part="0", file=file)
         ElementTree.indent(root)
         ElementTree.ElementTree(root).write(self._index, encoding="utf-8", xml_declaration=True)
-
-    def _frame(self, label: str) -> Path:
-        return self._frames.with_name(f"{self._frames.name}-{label}.vtu")

@@ -60,7 +60,7 @@ class Dissolution:
         if phases.front_depth + _ROUNDING * self._horizon > self._depth:
             self._depth = phases.front_depth + 1.25 * self._horizon
             self._band = phases.metal_within(self._depth)
-        fields = (field.ravel() for field in (self.concentration, phases.exposure, phases.metal))
+        fields = self.concentration.ravel(), phases.exposure.ravel(), phases.metal.ravel()
         count, lost = _attack(self._band.runs, *fields, progress, self._saturation, self._dissolved)
         further = float(total(phases.comm, lost)) / self._capacity
         self._loss, self._slope = self._loss + further, further / progress

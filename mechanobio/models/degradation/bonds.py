@@ -128,7 +128,7 @@ def _couple(
 
 
 @compiled
-def _four_rows(field: Array, first: int, a: int, b: int, c: int, d: int, node: np.uint64) -> float:
+def _four_rows(field: Array, first: int, a: int, b: int, c: int, d: int, node: int) -> float:
     index = np.uint64
     return (field[index(first + a) + node] + field[index(first + b) + node]) + (
         field[index(first + c) + node] + field[index(first + d) + node]

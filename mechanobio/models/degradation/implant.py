@@ -33,11 +33,11 @@ class Implant(Table):
 
     @staticmethod
     def from_table(table: object, info: ValidationInfo) -> "Implant":
-        kinds = {"shape": _Shape, "surface": _FromSurface, "image": _FromImage}
-        given = [key for key in kinds if isinstance(table, Mapping) and key in table]
+        files: dict[str, type[Implant]] = {"surface": _FromSurface, "image": _FromImage}
+        given = [key for key in ("shape", *files) if isinstance(table, Mapping) and key in table]
         if len(given) > 1 or table == {}:
             raise invalid([((), "give exactly one of shape, surface and image")])
-        kind = choose(table, "shape", _SHAPES) if given in ([], ["shape"]) else kinds[given[0]]
+        kind = files[given[0]] if given and given[0] in files else choose(table, "shape", _SHAPES)
         return kind.model_validate(table, context=info.context)
 
 

@@ -129,7 +129,7 @@ class Degradation(Model):
     def _memory(self, lattice: Lattice) -> float:
         """In bytes, fitted to measured runs. Diffusion may need the two-phase solver."""
         wet = isinstance(self.kinetics, Diffusion) and self.kinetics.liquid_diffusivity
-        for_stiffness = 3e8 + 25_000 * self.stiffness.cells if self.stiffness else 0
+        for_stiffness = 2e8 + 8000 * self.stiffness.cells if self.stiffness else 0
         return 3e8 + (220 if wet else 110) * lattice.node_count + for_stiffness
 
 

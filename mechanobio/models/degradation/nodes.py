@@ -52,7 +52,7 @@ def _runs_of(mask: NDArray[np.bool_]) -> NDArray[np.uint64]:
 
 
 @compiled
-def _gather(runs: NDArray[np.uint64], field: Array, vector: Array) -> None:
+def _gather[T: np.generic](runs: NDArray[np.uint64], field: NDArray[T], vector: NDArray[T]) -> None:
     place = np.uint64(0)
     for run in range(len(runs)):
         start, length = runs[run, 0], runs[run, 1] - runs[run, 0]

@@ -1,6 +1,6 @@
 """Which nodes are metal, which are liquid, and which lie in pores that liquid cannot yet reach."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from mpi4py import MPI
@@ -20,7 +20,7 @@ class _Pores(NamedTuple):
     """Every rank has them all."""
 
     nodes: Indices
-    labels: Indices
+    labels: NDArray[np.int32]
 
 
 class Phases:
@@ -30,7 +30,7 @@ class Phases:
         self.comm, self.stencil = comm, stencil
         self.slab = slab = Slab(lattice, stencil.reach, comm)
         self.bonds = Bonds(stencil, slab.shape)
-        on_rank_zero: dict[str, NDArray[np.generic]] = {}
+        on_rank_zero: dict[str, NDArray[Any]] = {}
 
         def survey() -> tuple[int, _Pores]:
             solid = lattice.solid()

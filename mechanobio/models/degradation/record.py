@@ -49,8 +49,7 @@ class Record:
 
     def finish(self, curve: Array, **attributes: object) -> xr.Dataset:
         """`curve` has rows of a time and its volume loss, for the picture."""
-        phases, lattice = self._gauge.phases, self._gauge.phases.slab.lattice
-        volume, area = phases.count_at_first * lattice.cell.prod(), lattice.body.area
+        volume, area = self._gauge.volume, self._gauge.phases.slab.lattice.body.area
         times = np.array(list(self._remains), dtype=float)
         loss, nodes, section, deepest = (
             np.array([astuple(each)[:4] for each in self._remains.values()]).reshape(-1, 4).T

@@ -42,13 +42,15 @@ class Gauge:
         self._nodes = Nodes(slab.owned(phases.metal_at_first))
         self._depths = self._nodes.gather(phases.depth)
         self._shares = slab.zeros()
+        self.volume = float(phases.count_at_first * lattice.cell.prod())
+        """Of the intact implant."""
 
         length, *across = lattice.across_body
         gripped = min(round(grip * length), (length - 1) // 2)
         self._between_grips = slice(gripped, length - gripped)
         counts = np.array([length - 2 * gripped, *across])
         size = counts * lattice.cell
-        side = (size[counts > 1].prod() / max(cells, 1)) ** (1 / max((counts > 1).sum(), 1))
+        side = (size[counts > 1].prod() / max(cells, 1)) ** (1 / max(int((counts > 1).sum()), 1))
         coarse = np.rint(size / side).astype(int).clip(1, counts)
         self.coarse_cell = size / coarse
         along, *self._averages_across = map(_averaging, coarse, counts)

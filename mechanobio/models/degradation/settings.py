@@ -75,7 +75,7 @@ class Activation(Kinetics):
 class Stiffness(Table):
     youngs_modulus: Annotated[Stress, Positive]
     poisson_ratio: Annotated[Number, Field(ge=0, le=0.45)]
-    cells: Annotated[Count, Field(ge=100, le=2_000_000)] = 20_000
+    cells: Annotated[Count, Field(ge=100, le=2_000_000)] = 30_000
 
 
 class Level(Table):
@@ -88,5 +88,5 @@ class Output(Schedule):
 
 class Solver(Table):
     fast_path: StrictBool = True
-    sink_tolerance: Annotated[Number, Field(ge=0, le=0.1)] = 2e-3
+    sink_tolerance: Annotated[Number, Field(ge=0, le=0.1)] = 1e-3
     step_tolerance: Annotated[Number, Field(ge=1e-5, le=0.05)] = 2e-3

@@ -75,14 +75,14 @@ def _by_marching(case: Degradation, level: str, job: Job) -> xr.Dataset:
 
 def _by_sink(case: Degradation, kinetics: Diffusion, level: str, job: Job) -> xr.Dataset | None:
     """None if the liquid is not a perfect sink, to within the tolerance."""
-    with _sink_of(case, kinetics, level, job) as (sink, resistance):
+    with _sink_of(case, kinetics, level, job) as sink:
         record = Record(case, sink.gauge, sink.intact, job)
-        resistance *= kinetics.solid_diffusivity / (kinetics.liquid_diffusivity or np.inf)
+        contrast = kinetics.solid_diffusivity / (kinetics.liquid_diffusivity or np.inf)
         error = 0.0
         for time in case.output.times:
             job.report((time / case.output.times[-1]) ** 0.5, f"day {time:.3g}")
             progress = sink.progress_at(kinetics.solid_diffusivity * time, kinetics.layer)
-            error = max(error, sink.error_of_sink(progress, kinetics.layer, resistance))
+            error = max(error, sink.error_of_sink(progress, kinetics.layer, contrast))
             if error > case.solver.sink_tolerance:
                 return None
             field = sink.concentration_at(progress) if job.folder else None
@@ -91,14 +91,12 @@ def _by_sink(case: Degradation, kinetics: Diffusion, level: str, job: Job) -> xr
         return record.finish(curve, method="perfect sink", sink_error=error)
 
 
-_solves: dict[tuple[object, ...], tuple[Sink, float]] = {}
+_solves: dict[tuple[object, ...], Sink] = {}
 
 
 @contextmanager
-def _sink_of(
-    case: Degradation, kinetics: Diffusion, level: str, job: Job
-) -> Iterator[tuple[Sink, float]]:
-    """A solve that may have been begun by an earlier run, and the liquid's resistance.
+def _sink_of(case: Degradation, kinetics: Diffusion, level: str, job: Job) -> Iterator[Sink]:
+    """A solve that may have been begun by an earlier run.
 
     Fields need a fresh one, and so do ranks that share a run, whose earlier runs may differ.
     """
@@ -124,7 +122,7 @@ def _sink_of(
 
             resistance = liquid_resistance(phases)
         saturation, tolerance = case.alloy.saturation_ratio, case.solver.step_tolerance
-        solve = Sink(phases, gauge, saturation, tolerance), resistance
+        solve = Sink(phases, gauge, saturation, tolerance, resistance)
     yield solve
     if shared:
         _solves[key] = solve

@@ -12,6 +12,7 @@ from scipy.interpolate import CubicHermiteSpline
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
 from mechanobio.models.degradation.band import Band
+from mechanobio.models.degradation.front import due_to_dissolve, longest_step
 from mechanobio.models.degradation.layer import Layer
 from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.phases import Phases
@@ -19,15 +20,21 @@ from mechanobio.models.degradation.remains import Gauge, Remains
 
 _SAMPLES = 16  # of the curve in each step
 _ALL_GONE = 1 - 1e-9
+_SMALLEST_CORE = 0.05  # of the volume: the last of it hardly matters to the loss
 
 
 class Sink:
     """Its steps depend on the implant alone, so no result depends on what was asked before."""
 
-    def __init__(self, phases: Phases, gauge: Gauge, saturation: float, tolerance: float) -> None:
+    def __init__(
+        self, phases: Phases, gauge: Gauge, saturation: float, tolerance: float, resistance: float
+    ) -> None:
+        """`resistance` is the liquid's, around the intact implant."""
+        self._resistance = resistance
         self.phases, self.gauge, self._saturation = phases, gauge, saturation
         self._band = Band(phases.stencil)
         self._growth = 4 * sqrt(tolerance)  # of the progress, in a step of second order
+        self._longest = longest_step(phases, saturation, tolerance)
         self.concentration = phases.fresh_metal()
         self._before = self.concentration.copy()
         self._remains = [gauge.measure(self.concentration)]
@@ -64,20 +71,29 @@ class Sink:
         """Within the last step."""
         return self._before + self._locate(progress)[1] * (self.concentration - self._before)
 
-    def error_of_sink(self, progress: float, layer: Layer, resistance: float) -> float:
-        """The share by which liquid in the way would lessen the volume loss, to first order.
+    def error_of_sink(self, progress: float, layer: Layer, contrast: float) -> float:
+        """The share by which the liquid would lessen the volume loss, to first order.
 
-        The flux raises the concentration at the surface by `resistance` for each unit of slope,
-        before damping. Each such rise then acts on the metal as the first fall to 0 did.
+        `contrast` is the solid's diffusivity over the liquid's. The flux raises the concentration
+        at the surface. Each rise acts on the metal as the first fall to 0 did, and it slows the
+        front by its share of the saturation. That the layer then damps less is left out.
         """
-        if progress == 0:
+        if not (progress and contrast):
             return 0.0
         ends = np.append(self._progress[self._progress < progress], progress)
         losses = self._loss_at(ends)
-        rises = resistance * layer.damping(losses[:-1]) * np.diff(losses) / np.diff(ends)
-        return float(-np.diff(self._loss_at(progress - ends)) @ rises / losses[-1])
+        solid = [each.solid_nodes / self.intact.solid_nodes for each in self._remains]
+        gone = 1 - np.interp(ends, self._progress[::_SAMPLES], solid)
 
-    def _loss_at(self, progress: Array | float) -> Array:
+        # Liquid takes the place of dissolved metal, around a surface that shrinks.
+        thickness = self.gauge.volume / self.phases.slab.lattice.body.area
+        resistance = self._resistance + thickness**2 * gone / np.maximum(1 - gone, _SMALLEST_CORE)
+        flux = layer.damping(losses[:-1]) * np.diff(losses) / np.diff(ends)
+        rises = contrast * resistance[1:] * flux
+        effects = -np.diff(self._loss_at(progress - ends)) + np.diff(gone) / (self._saturation or 1)
+        return float(effects @ rises / losses[-1])
+
+    def _loss_at(self, progress: Array) -> Array:
         return np.interp(progress, self._progress, self._losses)
 
     def _drives(self, layer: Layer) -> Array:
@@ -88,17 +104,16 @@ class Sink:
         """The step, and the share of its loss that this progress has seen."""
         step = min(int(np.searchsorted(self._progress[::_SAMPLES], progress, "right")), self.steps)
         before, after = (each.volume_loss for each in self._remains[step - 1 : step + 1])
-        share = (self._loss_at(progress) - before) / (after - before) if after > before else 0
+        share = (
+            (self._loss_at(np.array(progress)) - before) / (after - before) if after > before else 0
+        )
         return step - 1, float(share)
 
     def _begin_step(self) -> None:
         """Choose the next step and its nodes, and find their rates and the slope of the loss."""
         phases = self.phases
-        self._size = self._growth * (self._progress[-1] + 0.5 / phases.bonds.total)
-        if self._saturation:
-            # A front in steady motion crosses a cell in about h δ / (3 C_sat / C_solid).
-            cell, horizon = phases.slab.lattice.spacing.min(), phases.stencil.bonds.max()
-            self._size = min(self._size, self._growth * cell * horizon / (3 * self._saturation))
+        wanted = self._growth * (self._progress[-1] + 0.5 / phases.bonds.total)
+        self._size = min(wanted, self._longest)
         self._nodes = phases.metal_within(phases.front_depth + self._band.width_after(self._size))
         self._diagonal = -phases.bonded(self._nodes)
         self._start = self._nodes.gather(self.concentration)
@@ -109,7 +124,7 @@ class Sink:
     def _step(self) -> None:
         self._before[:] = self.concentration
         end = self._legendre_step()
-        dissolved = end <= self._saturation
+        dissolved = due_to_dissolve(end, end - self._start, self._saturation)
         end[dissolved] = 0
         self._nodes.scatter(end, self.concentration)
         self.phases.dissolve(self._nodes.indices_of(dissolved))
@@ -118,7 +133,7 @@ class Sink:
 
         ends, first_slope = self._progress[-1] + np.array([0, self._size]), self._slope
         losses = [each.volume_loss for each in self._remains[-2:]]
-        samples = np.linspace(*ends, _SAMPLES + 1)[1:]
+        samples = np.linspace(ends[0], ends[1], _SAMPLES + 1)[1:]
         self._progress = np.append(self._progress, samples)
         self._begin_step()
         curve = CubicHermiteSpline(ends, losses, [first_slope, self._slope])(samples)

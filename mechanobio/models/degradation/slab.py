@@ -5,7 +5,7 @@ The padding holds copies of other ranks' planes, and beyond the lattice a collar
 
 import numpy as np
 from mpi4py import MPI
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from mechanobio.models.degradation.bonds import OVERREAD
 from mechanobio.models.degradation.lattice import Lattice
@@ -51,8 +51,8 @@ class Slab:
         """Indexes this rank's own nodes within the body's bounding box."""
         self.planes_of_body = np.array(mine, dtype=int) - self._body_planes.start
 
-    def zeros(self, dtype: DTypeLike = float) -> NDArray[np.generic]:
-        return np.zeros(self.shape, dtype)
+    def zeros(self) -> Array:
+        return np.zeros(self.shape)
 
     def owned(self, mask: NDArray[np.bool_] | bool) -> NDArray[np.bool_]:
         """The mask without the padding's nodes."""

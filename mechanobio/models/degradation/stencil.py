@@ -57,7 +57,7 @@ def dissolution_stencil(spacing: Array, horizon: float, plain: bool) -> Stencil:
 
 def _neighbours(spacing: Array, horizon: float) -> tuple[NDArray[np.int64], Array, Array]:
     reach = np.floor(_ROUNDING * horizon / spacing).astype(np.int64)
-    steps = np.indices(2 * reach + 1).reshape(3, -1).T - reach
+    steps = np.indices(tuple(2 * reach + 1)).reshape(3, -1).T - reach
     bonds = steps * np.nan_to_num(spacing, posinf=0)
     lengths = np.linalg.norm(bonds, axis=1)
     within = (lengths > 0) & (lengths <= _ROUNDING * horizon)

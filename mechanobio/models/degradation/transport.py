@@ -9,13 +9,14 @@ A vector holds the metal's nodes, and then the liquid's.
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from petsc4py import PETSc
 
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import StepFailed
 from mechanobio.models.degradation.blocks import Blocks
-from mechanobio.models.degradation.nodes import Array, Indices, Nodes
+from mechanobio.models.degradation.nodes import Array, Nodes
 from mechanobio.models.degradation.phases import Phases
 
 _MOST_ITERATIONS = 2000
@@ -123,7 +124,7 @@ class Transport:
 
 @compiled
 def _precondition(
-    residual: Array, diagonal: Array, smooth: Array, block_of: Indices, out: Array
+    residual: Array, diagonal: Array, smooth: Array, block_of: NDArray[np.uint32], out: Array
 ) -> None:
     first_liquid = len(residual) - len(block_of)
     for node in range(first_liquid):
@@ -144,7 +145,7 @@ def liquid_resistance(phases: Phases) -> float:
     source = phases.bonded(transport.liquid) - transport.gather(phases.exposure)
     source /= total(phases.comm, source.sum())
     try:
-        rise = transport.solve(source, relative=0.02)
+        rise = transport.solve(source, relative=2e-3)
     finally:
         transport.close()
     return float(total(phases.comm, source @ rise)) * phases.count_at_first

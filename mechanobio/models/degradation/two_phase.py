@@ -7,13 +7,15 @@ import numpy as np
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import Stepper
 from mechanobio.models.degradation.band import Band
+from mechanobio.models.degradation.front import due_to_dissolve, longest_step
 from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.phases import Phases
 from mechanobio.models.degradation.settings import Diffusion
 from mechanobio.models.degradation.transport import Transport
 
-# Where the loss grows as the root of time, a step's error in it adds up to about a fifth as much.
-_LOCAL_OVER_GLOBAL = 5
+# At first the loss is as wrong as each step's share of it. Once diffusion has crossed some
+# horizons it grows as the root of time, and then is about a quarter as wrong.
+_LATER_ALLOWANCE, _EARLY_JUMPS = 4, 10
 _SHORTEST_STEP = 0.01  # as a share of the loss so far: the front moves by jumps
 _SOLVER_OVER_STEP = 0.05
 
@@ -30,10 +32,12 @@ class TwoPhase:
         self._layer, self._band = kinetics.layer, Band(phases.stencil)
         self._transport = Transport(phases)
         self._capacity = phases.count_at_first * (1 - saturation)
+        # Being of first order, these steps need to be shorter, and more so the faster the front.
+        self._longest = longest_step(phases, saturation, tolerance) / max(2, 20 * saturation)
         self._depth = -np.inf
 
         self.concentration = phases.fresh_metal()
-        self.time = self._loss = self._escaped = 0.0
+        self.time = self._loss = self._escaped = self._jumps = 0.0
         self.steps = 0
         self._trend = -phases.exposure * phases.metal  # of the concentration, with progress
         self._slope = -self._sum(self._trend[phases.slab.own]) / self._capacity
@@ -41,7 +45,7 @@ class TwoPhase:
         collar = phases.slab.owned(True).astype(float)
         phases.slab.exchange(collar)
         self._to_collar = phases.sums_over(collar == 0)
-        self._stepper = Stepper(20 * tolerance / (self._solid * phases.bonds.total))
+        self._stepper = Stepper(3 * tolerance / (self._solid * phases.bonds.total))
 
     def advance(self, time: float, after_step: Callable[[float, float], None]) -> None:
         def attempt(start: float, stop: float) -> float:
@@ -76,20 +80,25 @@ class TwoPhase:
 
         after = before + change
         in_metal, in_liquid = transport.split(after)
-        further = -self._sum(transport.split(change)[0]) / self._capacity
-        overshoot = self._sum(np.maximum(self._saturation - in_metal, 0)) / self._capacity
+        of_metal = transport.split(change)[0]
+        further = -self._sum(of_metal) / self._capacity
+        due = due_to_dissolve(in_metal, of_metal, self._saturation)
+        leftover = self._sum(in_metal[due] - self._saturation) / self._capacity
         scale = abs(further) + _SHORTEST_STEP * self._loss
-        error = abs(further - progress * self._slope) / 2 + overshoot
-        error /= _LOCAL_OVER_GLOBAL * self._tolerance * scale
+        error = abs(further - progress * self._slope) / 2 + abs(leftover)
+        allowance = np.interp(self._jumps, [0, _EARLY_JUMPS], [1, _LATER_ALLOWANCE])
+        error /= allowance * self._tolerance * scale
+        error = max(error, (progress / self._longest) ** 2)
         if error <= 1:
             self.steps += 1
             self._band.advance(progress)
-            self._loss += further - overshoot
+            self._jumps += progress * self.phases.bonds.total
+            self._loss += further + leftover
             self._slope = further / progress
             self._escaped += self._liquid * duration * self._sum(self._leaks * in_liquid)
             transport.scatter(after, self.concentration)
             transport.scatter(change / progress, self._trend)
-            if self.phases.dissolve(transport.metal.indices_of(in_metal <= self._saturation)):
+            if self.phases.dissolve(transport.metal.indices_of(due)):
                 self._choose_nodes()
         return error
 
