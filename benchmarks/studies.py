@@ -22,7 +22,7 @@ DAYS = np.arange(1.0, 13.0) / 2
 
 def rows(quick: bool) -> Iterator[Row]:
     yield campaign_on_two_ranks(30 if quick else 100)
-    yield calibration(8 if quick else 30)
+    yield calibration(20 if quick else 100)
     if not quick:
         yield sequential_design(ROOT / "out" / "benchmark-study")
 

@@ -56,7 +56,9 @@ def _options(
 
 
 @app.command()
-def new(model: Annotated[str, typer.Argument(metavar="MODEL", help="tissue-expansion")]) -> None:
+def new(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="tissue-expansion or degradation")],
+) -> None:
     """Print a commented case that runs."""
     from mechanobio.models import template
 
@@ -101,6 +103,9 @@ def study(
     case_file: CaseFile,
     out: Folder,
     changes: Changes = None,
+    measurements: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Add runs where the model fits these.")
+    ] = None,
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Run failed runs again.")
     ] = False,
@@ -112,7 +117,7 @@ def study(
 
     from mechanobio.studies import workflows
 
-    runs = workflows.study(case, out, retry_failed, not quiet, MPI.COMM_WORLD)
+    runs = workflows.study(case, out, retry_failed, not quiet, MPI.COMM_WORLD, measurements)
     if runs.failures:
         say(f"warning: {len(runs.failures)} runs failed, first the {runs.failures[0]}", err=True)
     say(f"surrogate  {out / 'surrogate.nc'}\nreport     {out / workflows.REPORT}")
@@ -127,7 +132,7 @@ def calibrate(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Of the sampler.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Find the posterior of a study's inputs from measurements."""
+    """Find the posterior of a study's inputs from measurements, and forecast its outputs."""
     from mechanobio.studies import workflows
 
     posterior = _once(workflows.calibrate, surrogate, measurements, out, output, seed, overwrite)

@@ -5,7 +5,9 @@ import io
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +16,14 @@ from mechanobio.core.errors import InputError
 from mechanobio.core.text import read_text
 from mechanobio.core.units import Unit
 
+type Columns = str | PathLike[str] | Mapping[str, Any]
+"""A CSV file, or columns by name, such as a pandas DataFrame."""
+
 LARGEST_TABLE = 50 * 2**20  # bytes
 _HEADER_WITHIN = 50  # lines
-_HEADING = re.compile(r"(.*?)\s*(?:[(\[]\s*(.*?)\s*[)\]])?", re.DOTALL)
+_HEADING = re.compile(r"(.*?)\s*(?:[(\[]\s*(.*?)\s*[)\]]|(?:\bin )?(%))?", re.DOTALL)
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
+_UNIT_IN_WORDS = re.compile(r"(hour|day|week|month|year|percent)s?", re.IGNORECASE)
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -26,10 +32,10 @@ def _plain(name: str) -> str:
 
 
 def _split(heading: str) -> tuple[str, str]:
-    """A heading's name, and the unit that follows it in brackets."""
+    """A heading's name, and the unit that follows it: in brackets, or a bare percent sign."""
     match = _HEADING.fullmatch(heading.strip()[:200])
     assert match
-    return _plain(match[1]), match[2] or ""
+    return _plain(match[1]), match[2] or match[3] or ""
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,12 @@ class Spreadsheet:
         rows = dict(enumerate(map(list, zip(*cells, strict=True)), start=1))
         return cls(source, list(map(str, columns)), rows)
 
+    @classmethod
+    def given(cls, table: Columns, expected: Iterable[str]) -> "Spreadsheet":
+        if isinstance(table, str | PathLike):
+            return cls.read(Path(table), expected)
+        return cls.of(table, "the table")
+
     def has(self, name: str) -> bool:
         return any(_split(heading)[0] == _plain(name) for heading in self.headings)
 
@@ -96,9 +108,17 @@ class Spreadsheet:
         column = self._column(name)
         return [row[column].strip() if column < len(row) else "" for row in self.rows.values()]
 
-    def numbers(self, name: str, unit: str) -> NDArray[np.float64]:
-        """In `unit`, which a heading with none is taken to have."""
-        cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in self.words(name)]
+    def written_unit(self, name: str) -> str:
+        """That of the heading, or else the percent sign of the cells."""
+        signed = any(cell.endswith("%") for cell in self.words(name))
+        return self._heading_unit(name) or "%" * signed
+
+    def numbers(self, name: str, unit: str, like: str | None = None) -> NDArray[np.float64]:
+        """In `unit`. A column with none is taken to have that of the column `like`, or `unit`."""
+        cells = [
+            cell.replace("\N{MINUS SIGN}", "-").removesuffix("%").rstrip()
+            for cell in self.words(name)
+        ]
         for line, cell in zip(self.rows, cells, strict=True):
             if not _NUMBER.fullmatch(cell) or not np.isfinite(float(cell.replace(",", "."))):
                 raise self.fault(
@@ -114,19 +134,44 @@ class Spreadsheet:
                 f"the comma in {cell!r} could mark decimals or thousands; use decimal points",
             )
 
-        return self._factor(name, unit) * np.array(
+        self._check_percent_signs(name)
+        written = self.written_unit(name)
+        if like and not written:
+            written = self._heading_unit(like)
+            if written != self.written_unit(like):  # a spreadsheet formats each column alone
+                raise InputError(
+                    f"{self.source}: column {name}: has no unit, but {like} is in %; "
+                    f"head it '{name} (%)' or '{name} (1)'"
+                )
+        return self._factor(name, written, unit) * np.array(
             [float(cell.replace(",", ".")) for cell in cells]
         )
 
     def fault(self, line: int, name: str, cause: str) -> InputError:
         return InputError(f"{self.source}: line {line}, column {name}: {cause}")
 
-    def _factor(self, name: str, unit: str) -> float:
-        written = _split(self.headings[self._column(name)])[1]
+    def _heading_unit(self, name: str) -> str:
+        return _split(self.headings[self._column(name)])[1]
+
+    def _check_percent_signs(self, name: str) -> None:
+        heading = self._heading_unit(name)
+        signed = [cell.endswith("%") for cell in self.words(name)]
+        if not any(signed) or heading.casefold() in ("%", "percent"):
+            return
+        if heading:
+            line = list(self.rows)[signed.index(True)]
+            raise self.fault(line, name, f"is in %, but its heading says {heading}")
+        if not all(signed):
+            line = list(self.rows)[signed.index(False)]
+            raise self.fault(line, name, "has no %, though other cells have; give it to all")
+
+    def _factor(self, name: str, written: str, unit: str) -> float:
         if written in ("", "-", unit or "1"):
             return 1.0
+        # Case tells symbols apart, as mPa from MPa, but not words such as "Days".
+        spelled = written.lower() if _UNIT_IN_WORDS.fullmatch(written) else written
         try:
-            return Unit(unit).convert(f"1 {written}")
+            return Unit(unit).convert(f"1 {spelled}")
         except ValueError as error:
             if written.casefold() == unit.casefold():  # a header in capitals
                 return 1.0

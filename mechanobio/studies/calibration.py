@@ -7,41 +7,39 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
-import emcee
 import numpy as np
 import xarray as xr
-from scipy import special
 
 from mechanobio.core.spreadsheets import Spreadsheet
 from mechanobio.core.threads import one_thread
+from mechanobio.studies import ensemble
 from mechanobio.studies.labelled import Labelled, unit_of
 from mechanobio.studies.measurements import Measurements
+from mechanobio.studies.propagation import MEDIAN_AND_90, forecast
 from mechanobio.studies.space import Space
 from mechanobio.surrogates.arrays import Array
-from mechanobio.surrogates.integration import walk
 
-_WALKERS_FOR_EACH, _PRIOR_DRAWS, _KEPT = 16, 1000, 4000
-_STEPS_AT_ONCE, _MOST_STEPS = 200, 4000
-_LEAST_EFFECTIVE, _MOST_R_HAT = 400, 1.02
-_TEAMS = 8
+ALL_CLEAR = "The data inform every input."
+_KEPT, _FITTED = 4000, 200
 _ERROR_MODES = 12
+_VALUES_AT_ONCE = 100_000  # points times measurements
 _NOISE_SPREAD = 2.5  # of its logarithm
+_FELT = 0.25  # in chi-squared; to narrow a normal prior to _UNINFORMED takes 0.9
 _UNINFORMED, _ENTANGLED, _MISFIT = 0.8, 0.9, 3.0
 
 
-class _Posterior:
+class _Likelihood:
     """Measurements are normal about the surrogate, with their noise and the surrogate's own error.
 
     That error is shared between entries of the output, so measuring more cannot average it away.
     """
 
     def __init__(self, model: Labelled, space: Space, data: Measurements) -> None:
-        self._model, self._space, self._data = model, space, data
-        self.size = len(space) + (data.sd is None)
+        entries, self._which = np.unique(data.entries, return_inverse=True)
+        self._model, self._space, self._data = model.part(entries), space, data
         self._noise_scale = 0.1 * (data.values.std() or np.abs(data.values).max() or 1)
-        self._entries, self._which = np.unique(data.entries, return_inverse=True)
         _, strengths, modes = np.linalg.svd(
-            model.surrogate.error_patterns()[:, self._entries], full_matrices=False
+            self._model.surrogate.error_patterns(), full_matrices=False
         )
         self._modes = (strengths[:, None] * modes)[:_ERROR_MODES, self._which]
         # The patterns come from few runs, so some error is also taken to be each entry's own.
@@ -56,13 +54,18 @@ class _Posterior:
         )
 
     def predict(self, scores: Array) -> tuple[Array, Array]:
-        moments = self._model.moments(self._space.at_scores(scores[:, : len(self._space)]))
-        mean, variance = (each.reshape(len(scores), -1)[:, self._data.entries] for each in moments)
-        return mean, variance
+        mean, variance = self._model.moments(self._space.at_scores(scores[:, : len(self._space)]))
+        return mean[:, self._which], variance[:, self._which]
 
     def __call__(self, scores: Array) -> Array:
-        mean, variance = self.predict(scores.clip(-8, 8))
-        independent = self.noise(scores.clip(-8, 8)) ** 2 + self._own * variance
+        """Its logarithm, up to a constant."""
+        size = max(_VALUES_AT_ONCE // self._which.size, 16)
+        batches = np.split(scores.clip(-8, 8), range(size, len(scores), size))
+        return np.concatenate([self._of(batch) for batch in batches])
+
+    def _of(self, scores: Array) -> Array:
+        mean, variance = self.predict(scores)
+        independent = self.noise(scores) ** 2 + self._own * variance
         residuals = (self._data.values - mean) / np.sqrt(independent)
         shared = self._modes * np.sqrt(variance / independent)[:, None]
         # Woodbury's identity, for a diagonal covariance plus one of low rank.
@@ -72,115 +75,133 @@ class _Posterior:
         volume = np.log(independent).sum(axis=1) + 2 * np.log(
             factor.diagonal(axis1=1, axis2=2)
         ).sum(axis=1)
-        return -(misfit + volume + (scores**2).sum(axis=1)) / 2
+        return -(misfit + volume) / 2
+
+
+class Posterior:
+    """Draws of the inputs, and the surrogate at the measurements for the first few of them."""
+
+    def __init__(self, model: Labelled, space: Space, data: Measurements, seed: int) -> None:
+        likelihood, random = _Likelihood(model, space, data), np.random.default_rng(seed)
+        with one_thread():
+            self.walk = ensemble.draw(likelihood, len(space) + (data.sd is None), random)
+        scores = random.permutation(self.walk.draws)[:_KEPT]
+        self.scores = scores[:, : len(space)]
+        self.noise = likelihood.noise(scores)
+        """A row of the stated sd, or a column of draws."""
+        self.fitted, self.variance = likelihood.predict(scores[:_FITTED])
+        self._likelihood, self._random = likelihood, random
+
+    def feels(self, column: int) -> bool:
+        """Whether drawing an input anew moves the fit by more than the surrogate's error could.
+
+        If not, its posterior can still be narrow, by gathering where the surrogate is surest.
+        """
+        scores = self.scores[:_FITTED].copy()
+        scores[:, column] = self._random.normal(size=len(scores))
+        mean, variance = self._likelihood.predict(scores)
+        variance += self.variance
+        moved = np.maximum(np.abs(mean - self.fitted) - 2 * np.sqrt(variance), 0)
+        return bool((moved**2 / (self.typical_noise**2 + variance)).sum(axis=1).mean() > _FELT)
+
+    @property
+    def typical_noise(self) -> Array:
+        return np.broadcast_to(np.median(self.noise, axis=0), self.fitted.shape[1])
+
+    @property
+    def surrogate_error(self) -> float:
+        """The root mean square of its sd, in units of the measurements' noise."""
+        return float(np.sqrt((self.variance / self.typical_noise**2).mean()))
+
+    def misfit(self, values: Array) -> float:
+        """The mean squared difference from `values`, in units of what is expected."""
+        expected = self.noise[:_FITTED] ** 2 + self.variance
+        return float(np.median(((values - self.fitted) ** 2 / expected).mean(axis=1)))
 
 
 def calibrate(
     model: Labelled, sheet: Spreadsheet, priors: Mapping[str, Any], seed: int
 ) -> xr.Dataset:
-    space, data = model.space.with_distributions(priors), Measurements.read(sheet, model.template)
-    posterior, random = _Posterior(model, space, data), np.random.default_rng(seed)
-    with one_thread():
-        chain, r_hat, effective = _converge(posterior, random)
-    scores = random.permutation(chain.reshape(-1, posterior.size))[:_KEPT]
-    of_inputs = scores[:, : len(space)]
-    points = space.at_scores(of_inputs)
-    fitted, variance = posterior.predict(scores[:200])
-    misfit = np.median(
-        (((data.values - fitted) ** 2) / (posterior.noise(scores[:200]) ** 2 + variance)).mean(
-            axis=1
-        )
-    )
-
-    converged = _has_converged(r_hat, effective)
-    identified = (of_inputs.std(axis=0) < _UNINFORMED) | (np.abs(of_inputs.mean(axis=0)) > 1)
-    beyond = model.surrogate.outside(model.space.scaled(points)).mean()
-    findings = _findings(space, of_inputs, identified)
-    if not converged:
-        findings.append("The chains have not converged, so do not rely on these figures.")
-    if misfit > _MISFIT:
-        findings.append(
-            f"The model misses the measurements by {misfit**0.5:.1f} times their stated sd, "
-            "so the intervals are too narrow."
-        )
-    if beyond > 0.05:
-        findings.append(
-            f"{beyond:.0%} of the posterior is beyond the range of the runs, "
-            "where the surrogate extrapolates."
-        )
+    space = model.space.with_distributions(priors)
+    data = Measurements.read(sheet, model.template, model.reach)
+    posterior = Posterior(model, space, data, seed)
+    scores, walk = posterior.scores, posterior.walk
+    points = space.at_scores(scores)
+    changed = (scores.std(axis=0) < _UNINFORMED) | (np.abs(scores.mean(axis=0)) > 1)
+    identified = np.array([each and posterior.feels(index) for index, each in enumerate(changed)])
+    findings = _findings(space, scores, changed, identified)
+    findings += _doubts(model, data, posterior, points)
 
     units = {"units": unit_of(model.template) or "1"}
     result = xr.Dataset(
         {
             "draws": (("draw", "input"), points),
-            "quantiles": (("probability", "input"), np.quantile(points, [0.05, 0.5, 0.95], axis=0)),
+            "quantiles": (("probability", "input"), np.quantile(points, MEDIAN_AND_90, axis=0)),
             "identified": ("input", identified),
-            "r_hat": ("input", r_hat[: len(space)]),
-            "effective_draws": ("input", effective[: len(space)]),
+            "r_hat": ("input", walk.r_hat[: len(space)]),
+            "effective_draws": ("input", walk.effective[: len(space)]),
             "measured": ("measurement", data.values, units),
+            "measured_sd": ("measurement", posterior.typical_noise.copy(), units),
+            "measured_entry": ("measurement", data.entries),
             "fitted": (
                 ("probability", "measurement"),
-                np.quantile(fitted, [0.05, 0.5, 0.95], axis=0),
+                np.quantile(posterior.fitted, MEDIAN_AND_90, axis=0),
                 units,
             ),
         },
         coords={
             "input": space.names,
             "unit": ("input", [each.unit for each in space.inputs.values()]),
-            "probability": [0.05, 0.5, 0.95],
+            "probability": MEDIAN_AND_90,
         },
         attrs={
             "output": model.name,
-            "converged": int(converged),
-            "findings": "\n".join(findings),
+            "converged": int(walk.converged),
+            "surrogate_error": posterior.surrogate_error,
+            "findings": "\n".join(findings or [ALL_CLEAR]),
             "space": space.to_json(),
         },
     )
     if data.sd is None:
-        result["noise"] = ("draw", posterior.noise(scores)[:, 0], units)
-    return result
+        result["noise"] = ("draw", posterior.noise[:, 0], units)
+    return result.assign(forecast=forecast(model, result, seed))
 
 
-def _converge(posterior: _Posterior, random: np.random.Generator) -> tuple[Array, Array, Array]:
-    """The last two thirds of the walk, with its split R-hat and effective number of draws."""
-    count = _WALKERS_FOR_EACH * max(posterior.size, 3)
-    trials = random.normal(size=(max(_PRIOR_DRAWS, count), posterior.size))
-    densities = np.concatenate([posterior(batch) for batch in np.array_split(trials, 20)])
-    walkers = trials[np.argsort(-densities)[:count]]
-    for _ in range(2):  # a walker that is stranded far below the others would never be freed
-        walkers = walk(posterior, walkers, _STEPS_AT_ONCE // 4, random)[-1]
-        densities = posterior(walkers)
-        stranded = densities < densities.max() - special.chdtri(posterior.size, 1e-5)
-        good = walkers[~stranded]
-        jitter = 0.01 * walkers.std(axis=0) * random.normal(size=walkers[stranded].shape)
-        walkers[stranded] = random.choice(good, stranded.sum()) + jitter
-
-    chain = walkers[None]
-    while True:
-        chain = np.concatenate([chain, walk(posterior, chain[-1], _STEPS_AT_ONCE, random)])
-        kept = chain[-2 * (len(chain) // 3) :]
-        # An ensemble's walkers are not separate chains, so R-hat compares teams of them.
-        teams = kept.reshape(-1, _TEAMS, posterior.size)
-        halves = np.concatenate(np.split(teams, 2), axis=1)
-        r_hat = np.sqrt(
-            1 + halves.mean(axis=0).var(axis=0) / (halves.var(axis=0).mean(axis=0) + 1e-300)
+def _doubts(model: Labelled, data: Measurements, posterior: Posterior, points: Array) -> list[str]:
+    """Reasons not to take the posterior as it stands."""
+    doubts = []
+    if not posterior.walk.converged:
+        doubts.append("The chains have not converged, so do not rely on these figures.")
+    low, high = model.reach
+    margin = high - low + (0 if data.sd is None else 4 * data.sd)
+    if ((data.values < low - margin) | (data.values > high + margin)).any():
+        doubts.append(
+            f"Some measurements are far from every run, which all gave {low:.3g} to {high:.3g}. "
+            "Check their unit."
         )
-        with np.errstate(invalid="ignore"):
-            effective = np.nan_to_num(
-                kept[..., 0].size / emcee.autocorr.integrated_time(kept, tol=0)
-            )
-        if _has_converged(r_hat, effective) or len(chain) > _MOST_STEPS:
-            return kept, r_hat, effective
+    if (misfit := posterior.misfit(data.values)) > _MISFIT:
+        doubts.append(
+            f"The model misses the measurements by {misfit**0.5:.1f} times their stated sd, "
+            "so the intervals are too narrow."
+        )
+    if posterior.surrogate_error > 1:
+        doubts.append(
+            f"The surrogate's own error is {posterior.surrogate_error:.1f} times the noise. "
+            "Sequential design with these measurements would narrow the intervals."
+        )
+    if (beyond := model.surrogate.outside(model.space.scaled(points)).mean()) > 0.05:
+        doubts.append(
+            f"{beyond:.0%} of the posterior is beyond the range of the runs, "
+            "where the surrogate extrapolates."
+        )
+    return doubts
 
 
-def _has_converged(r_hat: Array, effective: Array) -> bool:
-    return bool(r_hat.max() < _MOST_R_HAT and effective.min() > _LEAST_EFFECTIVE)
-
-
-def _findings(space: Space, scores: Array, identified: Array) -> list[str]:
+def _findings(space: Space, scores: Array, changed: Array, identified: Array) -> list[str]:
     findings = [
-        f"The data cannot identify {name}: its posterior is nearly its prior."
-        for name, known in zip(space.names, identified, strict=True)
+        f"The data cannot identify {name}: its posterior "
+        + ("is shaped by the surrogate's error." if moved else "is nearly its prior.")
+        for name, moved, known in zip(space.names, changed, identified, strict=True)
         if not known
     ]
     correlations = np.atleast_2d(np.corrcoef(scores.T))
@@ -195,4 +216,4 @@ def _findings(space: Space, scores: Array, identified: Array) -> list[str]:
             findings.append(
                 f"{name} is pressed against a bound of its prior, which may be too narrow."
             )
-    return findings or ["The data inform every input."]
+    return findings

@@ -12,10 +12,10 @@ import xarray as xr
 from mechanobio import surrogates
 from mechanobio.core.errors import InputError, suggest
 from mechanobio.core.results import read_stored, stored_attributes, write_stored
-from mechanobio.core.spreadsheets import Spreadsheet
+from mechanobio.core.spreadsheets import Columns, Spreadsheet
 from mechanobio.studies.calibration import calibrate
 from mechanobio.studies.labelled import Labelled
-from mechanobio.studies.propagation import propagate
+from mechanobio.studies.propagation import forecast, propagate
 from mechanobio.studies.runs import Runs
 from mechanobio.studies.sensitivity import sobol
 from mechanobio.studies.space import Space
@@ -23,9 +23,6 @@ from mechanobio.studies.validation import validate
 from mechanobio.surrogates import storage
 from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.fitting import AnyMethod
-
-type Table = str | PathLike[str] | Mapping[str, Any]
-"""A CSV file, or columns by name, such as a pandas DataFrame."""
 
 SURROGATE = "surrogate.nc"
 FEWEST_RUNS = 3
@@ -42,9 +39,10 @@ class Emulator(Labelled):
             f"<Emulator of {self.name}{dict(self.template.sizes)} in {', '.join(self.space.names)}>"
         )
 
-    def predict(self, inputs: Table) -> xr.Dataset:
+    def predict(self, inputs: Columns) -> xr.Dataset:
         """The `mean` and `sd` for each `row` of inputs, and whether that is `extrapolated`."""
-        points = self.space.points_in(_sheet(inputs, [*self.space.names, *self.space.short_names]))
+        sheet = Spreadsheet.given(inputs, [*self.space.names, *self.space.short_names])
+        points = self.space.points_in(sheet)
         mean, variance = self.moments(points)
         columns = {
             name: ("row", values, {"units": each.unit or "1"})
@@ -89,10 +87,15 @@ class Emulator(Labelled):
         return sobol(self, count, at or {}, over, seed)
 
     def calibrate(
-        self, measurements: Table, priors: Mapping[str, Any] | None = None, seed: int = 0
+        self, measurements: Columns, priors: Mapping[str, Any] | None = None, seed: int = 0
     ) -> xr.Dataset:
         """The posterior of the inputs. `priors` has tables that replace those of `[uncertain]`."""
-        return calibrate(self, _sheet(measurements, self.column_names()), priors or {}, seed)
+        sheet = Spreadsheet.given(measurements, self.column_names())
+        return calibrate(self, sheet, priors or {}, seed)
+
+    def forecast(self, posterior: xr.Dataset, seed: int = 0) -> xr.DataArray:
+        """The 5, 50 and 95% quantiles of this output, given a calibration of any of the study's."""
+        return forecast(self, posterior, seed)
 
     def save(self, path: str | PathLike[str]) -> None:
         save_emulators([self], Path(path).expanduser())
@@ -176,9 +179,3 @@ def _header(file: Path) -> dict[Any, Any]:
     if "outputs" not in attributes:
         raise InputError(f"{file}: is not the surrogate of a study")
     return attributes
-
-
-def _sheet(table: Table, expected: Sequence[str]) -> Spreadsheet:
-    if isinstance(table, str | PathLike):
-        return Spreadsheet.read(Path(table), expected)
-    return Spreadsheet.of(table, "the table")

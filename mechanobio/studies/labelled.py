@@ -35,6 +35,17 @@ class Labelled:
         with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
             return self.surrogate.predict(self.space.scaled(points))
 
+    def part(self, entries: Array) -> "Labelled":
+        """For these flat indices into the output alone, which is cheaper to predict."""
+        template = xr.DataArray(self.template.values.ravel()[entries], dims="entry")
+        return Labelled(Surrogate(self.surrogate.fit.of_outputs(entries)), self.space, template)
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The least and greatest value in any run."""
+        outputs = self.surrogate.fit.data.outputs
+        return min(y.min() for y in outputs), max(y.max() for y in outputs)
+
     def label(self, values: Array, *leading: str) -> xr.DataArray:
         """An array that ends in the output's dimensions, and has its unit."""
         units = {"units": unit_of(self.template) or "1"}

@@ -11,6 +11,7 @@ from mechanobio.studies.labelled import unit_of
 from mechanobio.surrogates.arrays import Array
 
 MOST_MEASUREMENTS = 100_000
+_ABOUT_ONE, _FAR_BEYOND = 1.05, 1.25
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,16 @@ class Measurements:
     sd: Array | None
 
     @classmethod
-    def read(cls, sheet: Spreadsheet, output: xr.DataArray) -> "Measurements":
+    def read(
+        cls, sheet: Spreadsheet, output: xr.DataArray, reach: tuple[float, float]
+    ) -> "Measurements":
+        """`reach` is the range of the output over the runs."""
         if len(sheet.rows) > MOST_MEASUREMENTS:
             raise InputError(f"{sheet.source}: the limit is {MOST_MEASUREMENTS:,} measurements")
         name, unit = str(output.name), unit_of(output)
         values = sheet.numbers(name, unit)
+        if output.attrs.get("units") == "1" and not sheet.written_unit(name):
+            _refuse_percentages(sheet, name, values, reach)
         indices = [_indices_along(sheet, output, str(dimension)) for dimension in output.dims]
         entries = (
             np.ravel_multi_index(indices, output.shape)
@@ -34,10 +40,24 @@ class Measurements:
         )
         sd = None
         if column := next(filter(sheet.has, (f"{name} sd", "sd")), None):
-            sd = sheet.numbers(column, unit)
+            sd = sheet.numbers(column, unit, like=name)
             if (sd <= 0).any():
                 raise sheet.fault(list(sheet.rows)[sd.argmin()], column, "should be positive")
         return cls(np.asarray(entries), values, sd)
+
+
+def _refuse_percentages(
+    sheet: Spreadsheet, name: str, values: Array, reach: tuple[float, float]
+) -> None:
+    """Of a fraction, a value above 1 that no run comes near is a percentage without its sign."""
+    largest, row = np.abs(reach).max(), np.abs(values).argmax()
+    if largest < _ABOUT_ONE and abs(values[row]) > max(1, _FAR_BEYOND * largest):
+        raise sheet.fault(
+            list(sheet.rows)[row],
+            name,
+            f"{values[row]:g} looks like a percentage, as the runs gave {reach[0]:.3g} to "
+            f"{reach[1]:.3g}; head the column '{name} (%)', or '{name} (1)' if it is not",
+        )
 
 
 def _indices_along(sheet: Spreadsheet, output: xr.DataArray, dimension: str) -> Array:

@@ -12,7 +12,9 @@ from mechanobio.studies.labelled import Labelled
 from mechanobio.surrogates.arrays import Array
 
 QUANTILES = [0.025, 0.05, 0.5, 0.95, 0.975]
+MEDIAN_AND_90 = [0.05, 0.5, 0.95]
 MOST_VALUES = 200_000_000
+_FORECASTS = (10, 1000)  # the fewest, for a huge output, and the most
 
 
 def check_size(count: int, model: Labelled) -> None:
@@ -54,6 +56,21 @@ def propagate(model: Labelled, count: int, inputs: Mapping[str, Any], seed: int)
             "extrapolated": float(model.surrogate.outside(model.space.scaled(points)).mean()),
         },
     )
+
+
+def forecast(model: Labelled, posterior: xr.Dataset, seed: int) -> xr.DataArray:
+    if not isinstance(posterior, xr.Dataset) or "draws" not in posterior:
+        raise InputError("a forecast needs the posterior that `calibrate` gives")
+    given = dict(zip(*(posterior[key].values.tolist() for key in ("input", "unit")), strict=True))
+    wanted = {name: each.unit for name, each in model.space.inputs.items()}
+    if given != wanted:
+        raise InputError(
+            f"the posterior has the inputs and units {given}, but {model.name} has {wanted}"
+        )
+    draws = {name: posterior["draws"].sel(input=name).values for name in wanted}
+    count = int(np.clip(MOST_VALUES // (10 * model.template.size), *_FORECASTS))
+    quantiles = propagate(model, count, draws, seed)["quantiles_with_surrogate"]
+    return quantiles.sel(probability=MEDIAN_AND_90).rename(model.name)
 
 
 def _draws(name: str, value: Any, unit: str, rows: Array, random: np.random.Generator) -> Array:

@@ -1,6 +1,7 @@
 """Sequential design: an Emukit loop picks the runs that remove the most variance for their cost."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -15,14 +16,18 @@ from emukit.core.loop import (
 )
 from emukit.core.loop.candidate_point_calculators import CandidatePointCalculator
 from mpi4py import MPI
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from mechanobio.core.case import Case
 from mechanobio.core.errors import InputError
 from mechanobio.core.parallel import on_root
+from mechanobio.core.spreadsheets import Columns, Spreadsheet
+from mechanobio.studies.calibration import Posterior
 from mechanobio.studies.campaign import Campaign, campaign_of, warn_of_failures
-from mechanobio.studies.emulator import fit
+from mechanobio.studies.emulator import FEWEST_RUNS, fit
+from mechanobio.studies.labelled import Labelled
+from mechanobio.studies.measurements import Measurements
 from mechanobio.studies.runs import Runs
 from mechanobio.studies.subjects import Function
 from mechanobio.surrogates.arrays import Array
@@ -33,6 +38,74 @@ _BATCH_COST = (
     0.12  # of what has been spent; refitting after every cheap run would cost more than it
 )
 _MOST_IN_A_BATCH, _MOST_ROUNDS = 24, 100
+_MOST_IN_A_BATCH_WITH_DATA, _MOST_ROUNDS_WITH_DATA = 4, 20  # a posterior is small, and moves
+_SMALL_BESIDE_THE_NOISE = 0.2
+
+
+@dataclass(frozen=True)
+class _Focus:
+    """Where the surrogate has to be right. Points are rows of quantiles."""
+
+    model: Labelled
+    reference: Array
+    candidates: Array
+    weights: Array
+    """Of the variance of each entry of the output."""
+    is_met: bool = False
+
+    @classmethod
+    def on_the_prior(cls, model: Labelled, random: np.random.Generator) -> "_Focus":
+        reference = qmc.Sobol(len(model.space), rng=0).random(_REFERENCE_POINTS)
+        # Arcsine-spaced, because a surrogate is least sure near the ends of its ranges.
+        even = qmc.Sobol(len(model.space), rng=random).random(_CANDIDATES)
+        candidates = np.sin(np.pi / 2 * even) ** 2
+        return cls(model, reference.clip(0.002, 0.998), candidates.clip(0.002, 0.998), np.ones(1))
+
+    @classmethod
+    def on_the_posterior(
+        cls, model: Labelled, sheet: Spreadsheet, random: np.random.Generator
+    ) -> "_Focus":
+        data = Measurements.read(sheet, model.template, model.reach)
+        posterior = Posterior(model, model.space, data, int(random.integers(2**32)))
+        entries, which = np.unique(data.entries, return_inverse=True)
+        draws = random.permutation(np.unique(ndtr(posterior.scores.clip(-6, 6)), axis=0))
+        return cls(
+            model.part(entries),
+            draws[-_REFERENCE_POINTS:],
+            draws[:_CANDIDATES],
+            np.bincount(which, posterior.typical_noise**-2),
+            posterior.surrogate_error <= _SMALL_BESIDE_THE_NOISE,
+        )
+
+    def expected_error(self) -> float:
+        mean, variance = self.model.moments(self.model.space.at_scores(ndtri(self.reference)))
+        return float(np.sqrt(2 / np.pi * variance).mean() / (np.abs(mean).mean() + 1e-300))
+
+    def most_telling(self, level: int, count: int) -> tuple[list[int], float]:
+        """Greedily, the candidates whose runs would remove most of the finest level's variance."""
+        surrogate, space = self.model.surrogate, self.model.space
+        candidates, reference = (
+            space.scaled(space.at_scores(ndtri(each))) for each in (self.candidates, self.reference)
+        )
+        among = surrogate.covariance(candidates, level=level).reshape(
+            len(candidates), len(candidates), -1
+        )
+        across = surrogate.covariance(candidates, reference, level, -1).reshape(
+            len(candidates), len(reference), -1
+        )
+        floor = 1e-6 * among.max(axis=(0, 1)) + 1e-300
+        rows: list[int] = []
+        removed = 0.0
+        for _ in range(count):
+            variances = np.maximum(among.diagonal().T, 0) + floor
+            gains = (self.weights * (across**2).sum(axis=1) / variances).sum(axis=1)
+            gains[rows] = -1
+            best = int(gains.argmax())
+            rows.append(best)
+            removed += gains[best]
+            pull = (among[:, best] / variances[best])[:, None]
+            among, across = among - pull * among[best], across - pull * across[best]
+        return rows, removed
 
 
 class _Design(CandidatePointCalculator, ModelUpdater, StoppingCondition, UserFunction):  # type: ignore[misc]
@@ -41,31 +114,36 @@ class _Design(CandidatePointCalculator, ModelUpdater, StoppingCondition, UserFun
     A point that is run on a level is run on those below too, so the design stays nested.
     """
 
-    def __init__(self, campaign: Campaign, output: str, target_error: float, budget: float) -> None:
-        self._campaign, self._output = campaign, output
+    def __init__(
+        self,
+        campaign: Campaign,
+        output: str,
+        target_error: float,
+        budget: float,
+        measurements: Columns | None,
+    ) -> None:
+        self._campaign, self._output, self._measurements = campaign, output, measurements
         self._target_error, self._budget = target_error, budget
-        self._space = campaign.subject.space
-        self._reference = self._scaled(qmc.Sobol(len(self._space), rng=0).random(_REFERENCE_POINTS))
+        self._most_in_a_batch, self._rounds_left = (
+            (_MOST_IN_A_BATCH, _MOST_ROUNDS)
+            if measurements is None
+            else (_MOST_IN_A_BATCH_WITH_DATA, _MOST_ROUNDS_WITH_DATA)
+        )
         self.runs = campaign.complete()
-        self._rounds = 0
         self.update(None)
 
     def update(self, loop_state: LoopState | None) -> None:
-        self.runs.require(3)
-        self._emulator = fit(self.runs, self._output, seed=self._campaign.study.seed)
+        self.runs.require(FEWEST_RUNS)
         self._costs = np.cumsum([batch.seconds / len(batch) for batch in self.runs.levels.values()])
-        mean, variance = self._emulator.surrogate.predict(self._reference)
-        self.expected_error = float(
-            np.sqrt(2 / np.pi * variance).mean() / (np.abs(mean).mean() + 1e-300)
-        )
+        self._is_good_enough = on_root(self._campaign.comm, self._refocus)
 
     def should_stop(self, loop_state: LoopState) -> bool:
         spent = self.runs.seconds + self._costs[0] > self._budget
-        stop = spent or self.expected_error <= self._target_error or self._rounds >= _MOST_ROUNDS
+        stop = spent or self._is_good_enough or not self._rounds_left
         return self._campaign.comm.bcast(bool(stop))
 
     def compute_next_points(self, loop_state: LoopState, context: Any = None) -> Array:
-        self._rounds += 1
+        self._rounds_left -= 1
         return on_root(self._campaign.comm, self._best_batch)
 
     def evaluate(self, X: Array) -> list[UserFunctionResult]:
@@ -76,57 +154,39 @@ class _Design(CandidatePointCalculator, ModelUpdater, StoppingCondition, UserFun
         self.runs = self._campaign.complete()
         return [UserFunctionResult(row, np.zeros(1)) for row in X]  # the campaign keeps the results
 
+    def _refocus(self) -> bool:
+        """Fit the runs so far, and say whether they are enough. Only rank 0 has the focus."""
+        seed = self._campaign.study.seed
+        emulator = fit(self.runs, self._output, seed=seed)
+        random = np.random.default_rng([seed, len(self._campaign.plan.quantiles)])
+        if self._measurements is None:
+            self._focus = _Focus.on_the_prior(emulator, random)
+        else:
+            sheet = Spreadsheet.given(self._measurements, emulator.column_names())
+            self._focus = _Focus.on_the_posterior(emulator, sheet, random)
+        return self._focus.is_met or self._focus.expected_error() <= self._target_error
+
     def _best_batch(self) -> Array:
-        random = np.random.default_rng(
-            [self._campaign.study.seed, len(self._campaign.plan.quantiles)]
-        )
-        # Arcsine-spaced, because a surrogate is least sure near the ends of its ranges.
-        quantiles = (
-            np.sin(np.pi / 2 * qmc.Sobol(len(self._space), rng=random).random(_CANDIDATES)) ** 2
-        )
-        quantiles = quantiles.clip(0.002, 0.998)
         left = self._budget - self.runs.seconds
         options = []
         for top, cost in enumerate(self._costs):
             wanted = max(round(_BATCH_COST * self.runs.seconds / cost), 1)
-            if count := int(min(wanted, _MOST_IN_A_BATCH, max(left / cost, top == 0))):
-                rows, gain = self._most_telling(self._scaled(quantiles), top, count)
+            if count := int(min(wanted, self._most_in_a_batch, max(left / cost, top == 0))):
+                rows, gain = self._focus.most_telling(top, count)
                 options.append((gain / (count * cost), top, rows))
         _, top, rows = max(options)
-        return np.column_stack([quantiles[rows], np.full(len(rows), top)])
-
-    def _most_telling(self, candidates: Array, level: int, count: int) -> tuple[list[int], float]:
-        """Greedily, the candidates whose runs would remove most of the finest level's variance."""
-        surrogate = self._emulator.surrogate
-        among = surrogate.covariance(candidates, level=level).reshape(
-            len(candidates), len(candidates), -1
-        )
-        across = surrogate.covariance(candidates, self._reference, level, -1).reshape(
-            len(candidates), len(self._reference), -1
-        )
-        floor = 1e-6 * among.max(axis=(0, 1)) + 1e-300
-        rows: list[int] = []
-        removed = 0.0
-        for _ in range(count):
-            variances = np.maximum(among.diagonal().T, 0) + floor
-            gains = ((across**2).sum(axis=1) / variances).sum(axis=1)
-            gains[rows] = -1
-            best = int(gains.argmax())
-            rows.append(best)
-            removed += gains[best]
-            pull = (among[:, best] / variances[best])[:, None]
-            among, across = among - pull * among[best], across - pull * across[best]
-        return rows, removed
-
-    def _scaled(self, quantiles: Array) -> Array:
-        return self._space.scaled(self._space.at_scores(ndtri(quantiles.clip(0.002, 0.998))))
+        return np.column_stack([self._focus.candidates[rows], np.full(len(rows), top)])
 
 
 def refine(
-    campaign: Campaign, output: str, target_error: float | None, budget: float | None
+    campaign: Campaign,
+    output: str,
+    target_error: float | None,
+    budget: float | None,
+    measurements: Columns | None,
 ) -> Runs:
-    """Add runs until the expected relative error is met, or the budget in seconds is spent."""
-    design = _Design(campaign, output, target_error or 0.0, budget or np.inf)
+    """Add runs until the surrogate is good enough, or the budget in seconds is spent."""
+    design = _Design(campaign, output, target_error or 0.0, budget or np.inf, measurements)
     OuterLoop(design, design).run_loop(design, design)
     return design.runs
 
@@ -140,6 +200,7 @@ def sample_sequentially(
     *,
     target_error: float | None = None,
     budget: float | None = None,
+    measurements: Columns | None = None,
     validation_runs: int | None = None,
     progress: bool = False,
     comm: MPI.Intracomm = MPI.COMM_WORLD,
@@ -148,9 +209,16 @@ def sample_sequentially(
 
     It stops when the surrogate expects a mean relative error of `target_error` in `output`, or when
     the runs have taken `budget` seconds of computing, whichever is first.
+
+    With `measurements` of `output`, as for `calibrate`, the runs go where the posterior is, and
+    it also stops when the surrogate's error there is small beside their noise.
     """
-    if not ((target_error or 0) > 0 or (budget or 0) > 0):
-        raise InputError("sequential design needs a positive target_error or budget")
+    if measurements is None and not ((target_error or 0) > 0 or (budget or 0) > 0):
+        raise InputError(
+            "sequential design needs measurements, or a positive target_error or budget"
+        )
+    if measurements is not None:  # a wrong path should not wait for the runs
+        on_root(comm, lambda: Spreadsheet.given(measurements, [output]).words(output))
     changes = {"runs": runs, "seed": seed, "validation_runs": validation_runs}
     with campaign_of(model, changes, store, comm, progress) as campaign:
-        return warn_of_failures(refine(campaign, output, target_error, budget), comm)
+        return warn_of_failures(refine(campaign, output, target_error, budget, measurements), comm)

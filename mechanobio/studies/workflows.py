@@ -1,6 +1,6 @@
 """Whole jobs, from files to files: what the commands `study`, `calibrate` and `predict` do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,7 +29,14 @@ from mechanobio.studies.sequential import SECONDS_IN_A_DAY, refine
 REPORT, POSTERIOR, CALIBRATION_REPORT = "report.html", "posterior.nc", "calibration.html"
 
 
-def study(case: Case, out: Path, retry_failed: bool, progress: bool, comm: MPI.Intracomm) -> Runs:
+def study(
+    case: Case,
+    out: Path,
+    retry_failed: bool,
+    progress: bool,
+    comm: MPI.Intracomm,
+    measurements: Path | None = None,
+) -> Runs:
     """Run or resume the case's campaign in `out`, and write its surrogate and report there."""
     settings = case.settings.study
     faults = [
@@ -47,15 +54,14 @@ def study(case: Case, out: Path, retry_failed: bool, progress: bool, comm: MPI.I
             ),
         )
     outputs = settings.outputs or case.settings.outputs[:1]
+    refined = outputs[0]
+    if measurements:
+        refined = on_root(comm, lambda: _measured(measurements, outputs))[0]
     with campaign_of(case, {}, out, comm, progress) as campaign:
         runs = campaign.complete(retry_failed)
-        if settings.target_error or settings.budget:
-            runs = refine(
-                campaign,
-                outputs[0],
-                settings.target_error,
-                (settings.budget or 0) * SECONDS_IN_A_DAY,
-            )
+        if settings.target_error or settings.budget or measurements:
+            budget = (settings.budget or 0) * SECONDS_IN_A_DAY
+            runs = refine(campaign, refined, settings.target_error, budget, measurements)
 
     def conclude() -> None:
         emulators = [fit(runs, output, seed=settings.seed) for output in outputs]
@@ -71,10 +77,9 @@ def calibrate(
     surrogate: Path, measurements: Path, out: Path, output: str | None, seed: int, overwrite: bool
 ) -> xr.Dataset:
     """`output` is by default the one that the table has a column for."""
+    names = stored_outputs(surrogate)
     if output is None:
-        names = stored_outputs(surrogate)
-        sheet = Spreadsheet.read(measurements, names)
-        output, *others = filter(sheet.has, names)
+        output, *others = _measured(measurements, names)
         if others:
             raise InputError(
                 f"{measurements}: has columns for {output} and {', '.join(others)}; "
@@ -82,6 +87,11 @@ def calibrate(
             )
     _make_room([out / POSTERIOR, out / CALIBRATION_REPORT], overwrite)
     posterior = open_surrogate(surrogate, output).calibrate(measurements, seed=seed)
+    for name in names:
+        if name != output:
+            posterior[f"forecast_{name}"] = open_surrogate(surrogate, name).forecast(
+                posterior, seed
+            )
     with _writing(out):
         write_stored(posterior.assign_attrs(stored_attributes()), out / POSTERIOR)
         write_calibration_report(
@@ -115,6 +125,11 @@ def predict(
         words = table.select_dtypes(exclude=["number", "bool"]).map(as_text)
         write_whole(table.assign(**words).to_csv(index=False, header=headings).encode(), out)
     return prediction
+
+
+def _measured(table: Path, outputs: Sequence[str]) -> list[str]:
+    """Those that it has a column for, of which there has to be one."""
+    return list(filter(Spreadsheet.read(table, outputs).has, outputs))
 
 
 def _make_room(

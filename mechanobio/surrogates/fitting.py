@@ -90,6 +90,17 @@ class Fit:
             lambda group, index, _: self.chains[group].levels[index].mixture,
         )
 
+    def of_outputs(self, columns: Array) -> "Fit":
+        """The same predictions, of these flattened outputs alone."""
+        outputs = [y.reshape(len(y), -1)[:, columns] for y in self.data.outputs]
+        kept, groups = np.unique(self.groups[columns], return_inverse=True)
+        return self.assemble(
+            Data(self.data.inputs, outputs, self.data.given_bounds),
+            self.recipe,
+            groups,
+            lambda group, index, _: self.chains[kept[group]].levels[index].mixture,
+        )
+
 
 def _noise(data: Data, recipe: Recipe, level: int) -> bool | None:
     stated, conflict = recipe.noise[level], data.levels[level].conflict

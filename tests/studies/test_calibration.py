@@ -60,6 +60,19 @@ def test_it_says_when_only_a_combination_is_known_or_the_model_misses(straight):
     )
 
 
+def test_it_says_when_measurements_with_no_sd_are_far_from_every_run(straight):
+    assert "Check their unit" in straight.calibrate({"x": X, "y": 100 + X}).attrs["findings"]
+
+
+def test_the_forecast_of_a_linear_model_is_the_exact_one(straight):
+    posterior = straight.calibrate({"x": [0], "y": [1.0], "sd": [0.5]})
+    # Then a is normal with mean 0.8 and variance 0.2, and b keeps its prior.
+    scores = (posterior["forecast"] - 0.8) / xr.DataArray(np.sqrt(0.2 + X**2), {"x": X})
+    assert scores.values == pytest.approx(np.outer([-1.645, 0, 1.645], np.ones(4)), abs=0.25)
+    with pytest.raises(mb.InputError, match="the posterior has the inputs"):
+        decay_emulator().forecast(posterior)
+
+
 @pytest.mark.shared
 def test_the_growth_rate_of_pig_skin_is_in_the_published_range(shared):
     rows = pd.read_csv(shared / "data" / "skin-growth" / "pig_filtered.csv").query(
@@ -99,11 +112,19 @@ OUTPUT = xr.DataArray(
 )
 
 
-def read(content, folder):
+FRACTION = xr.DataArray(
+    np.zeros(2),
+    {"time": ("time", [7.0, 14.0], {"units": "day"})},
+    "time",
+    "volume_loss",
+    {"units": "1"},
+)
+
+
+def read(content, folder, output=OUTPUT):
     (folder / "data.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Measurements.read(
-        Spreadsheet.read(folder / "data.csv", ["area_gain", "time", "probe", "x"]), OUTPUT
-    )
+    sheet = Spreadsheet.read(folder / "data.csv", [output.name, *output.coords])
+    return Measurements.read(sheet, output, (0.0, 0.8))
 
 
 @pytest.mark.parametrize(
@@ -154,3 +175,35 @@ def test_tables_as_spreadsheets_save_them_give_the_same_measurements(content, tm
 def test_an_unclear_table_names_the_line_and_the_cause(content, message, tmp_path):
     with pytest.raises(mb.InputError, match=rf"data\.csv: .*{message}"):
         read(content, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "time,volume_loss,sd\n7,0.105,0.005\n14,0.14,0.01",
+        "time (days),volume_loss (%),sd (%)\n7,10.5,0.5\n14,14,1",
+        "Time [Weeks];Volume loss [%];SD\n1;10,5;0,5\n2;14;1",
+        "time (d),Volume loss %,sd in %\n7,10.5,0.5\n14,14,1",
+        "time (week),volume_loss,sd\n1,10.5%,0.5%\n2,14 %,1%",
+        "time,volume_loss (%),sd (1)\n7,10.5%,0.005\n14,14,0.01",
+    ],
+)
+def test_percentages_are_read_as_fractions(content, tmp_path):
+    found = read(content, tmp_path, FRACTION)
+    assert list(found.entries) == [0, 1]
+    assert [*found.values, *found.sd] == pytest.approx([0.105, 0.14, 0.005, 0.01])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("time,volume_loss\n7,0.9\n14,10.5", "line 3, column volume_loss: 10.5 looks like a perc"),
+        ("time,volume_loss\n7,10.5%\n14,0.14", "line 3, column volume_loss: has no %"),
+        ("time,volume_loss (1)\n7,10.5%", "is in %, but its heading says 1"),
+        ("time,volume_loss,sd\n7,10.5%,0.5", "column sd: has no unit, but volume_loss is in %"),
+        ("time,volume_loss\n7%,0.1", "column time: '%' does not convert to day"),
+    ],
+)
+def test_what_may_or_may_not_be_a_percentage_is_refused(content, message, tmp_path):
+    with pytest.raises(mb.InputError, match=message):
+        read(content, tmp_path, FRACTION)

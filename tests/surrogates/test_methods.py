@@ -135,3 +135,14 @@ def test_the_likelihood_passes_gpys_gradient_check(profile, outputs, noisy):
     posterior = Posterior(Design(Structure(kernel, "scaled", degree=1), runs))
     model = GPyModel(posterior, 0.1 * random.normal(size=posterior.mean.size) - 0.3)
     assert model.checkgrad(verbose=True, tolerance=1e-5)
+
+
+def test_a_few_outputs_alone_are_predicted_as_among_all():
+    random = np.random.default_rng(0)
+    x, new, columns = random.random((16, 2)), random.random((5, 2)), np.array([1, 8, 9, 19])
+    y = np.sin(x @ random.normal(size=(2, 20))).reshape(-1, 4, 5)
+    whole = surrogates.fit([x, x[:7]], [y, y[:7] + y[:7] ** 2 / 9], method="linear", bounds=(0, 1))
+    part = surrogates.Surrogate(whole.fit.of_outputs(columns))
+    assert np.array(part.predict(new)) == pytest.approx(
+        np.reshape(whole.predict(new), (2, 5, 20))[..., columns], rel=1e-6
+    )

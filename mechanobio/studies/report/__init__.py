@@ -8,6 +8,7 @@ import xarray as xr
 
 from mechanobio import __version__
 from mechanobio.core.results import write_whole
+from mechanobio.studies.calibration import ALL_CLEAR
 from mechanobio.studies.emulator import Emulator
 from mechanobio.studies.labelled import unit_of
 from mechanobio.studies.report import figures
@@ -17,6 +18,8 @@ from mechanobio.studies.space import Space
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
 )
+_TEMPLATES.filters["typeset"] = figures.typeset
+_LONGEST_TABLE = 30
 
 
 def write_study_report(path: Path, title: str, runs: Runs, emulators: Sequence[Emulator]) -> None:
@@ -35,7 +38,27 @@ def write_calibration_report(path: Path, title: str, posterior: xr.Dataset) -> N
         space=space,
         pairs=figures.pairs(posterior, space),
         fit=figures.fit_to_measurements(posterior),
+        all_clear=posterior.attrs["findings"] == ALL_CLEAR,
+        forecasts=[
+            _forecast(posterior, key) for key in map(str, posterior) if key.startswith("forecast")
+        ],
     )
+
+
+def _forecast(posterior: xr.Dataset, key: str) -> dict[str, object]:
+    quantiles, is_measured = posterior[key], key == "forecast"
+    name = posterior.attrs["output"] if is_measured else key.removeprefix("forecast_")
+    along = quantiles[quantiles.dims[1]] if quantiles.ndim == 2 else None
+    fits_a_table = quantiles.ndim <= 2 and quantiles[0].size <= _LONGEST_TABLE
+    return {
+        "name": name,
+        "unit": unit_of(quantiles),
+        "figure": quantiles.ndim > 1
+        and figures.forecast(name, quantiles, posterior if is_measured else None),
+        "along": along,
+        "along_unit": "" if along is None else unit_of(along),
+        "rows": quantiles.values.reshape(3, -1).T.tolist() if fits_a_table else [],
+    }
 
 
 def _section(emulator: Emulator) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from mechanobio.studies.labelled import unit_of
 from mechanobio.studies.space import Space
@@ -21,7 +23,8 @@ _STYLE: Any = {
     "legend.frameon": False,
     "font.size": 9,
 }
-_MOST_PAIRED = 8
+_MOST_PAIRED, _MOST_CURVES = 8, 3
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def _embedded[**P](draw: Callable[P, Figure | None]) -> Callable[P, str | None]:
@@ -46,8 +49,14 @@ def _text(words: object) -> str:
     return str(words).replace("$", r"\$")
 
 
+def typeset(unit: object) -> str:
+    """With its whole exponents raised."""
+    exponent = r"(?:\^|\*\*)(-?\d+)(?![.\d])"
+    return re.sub(exponent, lambda match: match[1].translate(_RAISED), str(unit))
+
+
 def _label(name: object, unit: str) -> str:
-    return _text(f"{name} ({unit})" if unit else name)
+    return _text(f"{name} ({typeset(unit)})" if unit else name)
 
 
 def _abscissa(axes: Axes, data: xr.DataArray) -> Any:
@@ -227,4 +236,38 @@ def fit_to_measurements(posterior: xr.Dataset) -> Figure:
     residuals.plot(np.arange(measured.size) + 1, measured - median, ".")
     residuals.axhline(0, color="black", linewidth=0.5)
     residuals.set(xlabel="measurement", ylabel=_label("measured less model", unit))
+    residuals.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+@_embedded
+def forecast(name: str, quantiles: xr.DataArray, measurements: xr.Dataset | None) -> Figure:
+    """Along time, or else the first dimension, at the few places that are most of interest."""
+    along, *others = sorted(quantiles.dims[1:], key=lambda dimension: dimension != "time")
+    entries = quantiles[0].copy(data=np.arange(quantiles[0].size).reshape(quantiles.shape[1:]))
+    curves = entries.transpose(along, *others)
+    columns = curves.values.reshape(len(curves), -1)  # of flat indices, one for each place
+    low, median, high = quantiles.values.reshape(3, -1)
+    interest = high - low
+    if measurements is not None:
+        interest = np.bincount(measurements["measured_entry"], minlength=median.size)
+    places = np.sort(np.argsort(-interest[columns].sum(axis=0), kind="stable")[:_MOST_CURVES])
+
+    figure, row = _row(places.size)
+    for axes, place in zip(row, places, strict=True):
+        at = dict(zip(others, np.unravel_index(place, curves.shape[1:]), strict=True))
+        x, curve = np.asarray(_abscissa(axes, curves.isel(at))), columns[:, place]
+        if along == "time" and curve.size > 1:
+            axes.fill_between(x, low[curve], high[curve], alpha=0.25, label="90% interval")
+            axes.plot(x, median[curve], label="median")
+        else:
+            reach = [(median - low)[curve], (high - median)[curve]]
+            axes.errorbar(x, median[curve], reach, fmt="s", label="median and 90% interval")
+        if measurements is not None:
+            rows, steps = np.nonzero(measurements["measured_entry"].values[:, None] == curve)
+            values, sd = (measurements[key].values[rows] for key in ("measured", "measured_sd"))
+            axes.errorbar(x[steps], values, sd, fmt="k.", linewidth=1, label="measured ± sd")
+        axes.set_title(_text(", ".join(f"{key} {curves[key].values[at[key]]}" for key in at)))
+    row[0].set_ylabel(_label(name, unit_of(quantiles)))
+    row[0].legend()
     return figure
