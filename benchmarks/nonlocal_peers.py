@@ -16,9 +16,9 @@ def assembled(
     `ratio` is the horizon over the spacing. This shares no code with the package.
     """
     reach, dimensions = int(ratio), metal.ndim
-    steps = np.argwhere(np.ones([2 * reach + 1] * dimensions)) - reach
+    cube = np.argwhere(np.ones([2 * reach + 1] * dimensions)) - reach
+    steps = cube[cube.any(axis=1) & (np.linalg.norm(cube, axis=1) <= ratio)]
     lengths = np.linalg.norm(steps, axis=1)
-    steps, lengths = (each[(lengths > 0) & (lengths <= ratio)] for each in (steps, lengths))
     weights = np.minimum(1, ratio + 0.5 - lengths) / lengths**dimensions
     weights *= 2 / (weights @ steps[:, 0] ** 2) / spacing**2
 

@@ -9,6 +9,9 @@ import pytest
 from mechanobio.core.tables import Table
 from mechanobio.mechanics.energies import NeoHookean
 from mechanobio.mechanics.growth_laws import Hill
+from mechanobio.models.degradation.implant import Implant
+from mechanobio.models.degradation.model import Degradation
+from mechanobio.models.degradation.settings import Kinetics
 from mechanobio.models.expansion.model import Expansion
 from tests.support import EXAMPLES, ROOT, python
 
@@ -36,6 +39,12 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
+def family(table):
+    yield table
+    for child in table.__subclasses__():
+        yield from family(child)
+
+
 def keys_of(annotation):
     if isinstance(annotation, type) and issubclass(annotation, Table):
         for name, field in annotation.model_fields.items():
@@ -45,7 +54,14 @@ def keys_of(annotation):
         yield from keys_of(argument)
 
 
-def test_every_key_is_in_the_reference():
-    reference = (ROOT / "docs" / "case-files.md").read_text()
+@pytest.mark.parametrize(
+    ("page", "tables"),
+    [
+        ("tissue-expansion-case.md", [Expansion, NeoHookean, Hill]),
+        ("degradation-case.md", [Degradation, *family(Implant), *family(Kinetics)]),
+    ],
+)
+def test_every_key_is_in_the_reference(page, tables):
+    reference = "".join((ROOT / "docs" / name).read_text() for name in ("case-files.md", page))
     words = {word for code in re.findall("`(.*?)`", reference) for word in re.findall(r"\w+", code)}
-    assert {key for table in (Expansion, NeoHookean, Hill) for key in keys_of(table)} <= words
+    assert {key for table in tables for key in keys_of(table)} <= words
