@@ -13,6 +13,7 @@ from mpi4py import MPI
 
 from mechanobio.core.case import Case, refusal
 from mechanobio.core.errors import InputError
+from mechanobio.core.input_files import files_in
 from mechanobio.core.uncertain import Study
 from mechanobio.studies.space import Space, read_distribution
 from mechanobio.surrogates.arrays import Array
@@ -44,10 +45,13 @@ class CaseSubject:
         )
         self.levels = case.levels
         self.study = case.settings.study
-        self.description = self._whole.to_toml()
+        self._digests = "".join(f"# sha256 {file.digest()}\n" for file in files_in(case.settings))
+        self.description = self._digests + self._whole.to_toml()
 
     def is_described_by(self, description: str) -> bool:
         """By meaning, so that other units, or keys that a later release adds, still match."""
+        if not description.startswith(self._digests):
+            return False
         try:
             tables = dict.fromkeys(tomllib.loads(self.description)) | tomllib.loads(description)
             return self._whole.with_values(tables).settings == self._whole.settings

@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.ndimage import gaussian_filter
 from skimage import measure
 
+import mechanobio as mb
 from mechanobio.geometry import shapes
 from tests.degradation.support import ACTIVATION, case_of, days
 
@@ -40,6 +41,19 @@ def test_a_changed_file_is_read_again(tmp_path):
         for length in (10, 20)
     ]
     assert volumes[1] == pytest.approx(2 * volumes[0])
+
+
+def test_a_study_does_not_resume_with_another_scan(tmp_path):
+    def sample(length):
+        case = case_of(
+            scanned(np.ones((9, 9, length), bool), tmp_path),
+            uncertain={"kinetics.layer_depth": {"uniform": [0.1, 0.3]}},
+        )
+        return mb.sample(case, {"only": 3}, tmp_path / "study")
+
+    assert sample(10).seconds == sample(10).seconds
+    with pytest.raises(mb.InputError, match="another"):
+        sample(11)
 
 
 @pytest.mark.parametrize(
