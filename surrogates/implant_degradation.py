@@ -69,11 +69,11 @@ def experiment(case: mb.Case, alloy: str, setting: str, level: str, out: Path) -
 
 
 def kriging_error(each: Experiment) -> float:
-    """The paper's equation 6, on the first samples and the days that were measured."""
+    """The paper's equation 6, on the first samples, for the worst of the days that were measured."""
     outputs = each.first_runs["volume_loss"].sel(time=each.data["time"])
     inputs = np.log(each.first_runs.points[:SAMPLES])
     kriging = surrogates.fit([inputs], [outputs.values[:SAMPLES]], method="kriging", noise=False)
-    return float(kriging.leave_one_out_error())
+    return float(kriging.leave_one_out_error().max())
 
 
 def findings_of(each: Experiment, posterior: xr.Dataset) -> dict[str, object]:

@@ -37,21 +37,21 @@ def on_a_grid(log_density: LogDensity, low: Array, high: Array) -> tuple[Array, 
         low, high = tight
 
 
-def walk(log_density: LogDensity, walkers: Array, steps: int, random: np.random.Generator) -> Array:
-    """An ensemble's positions after each step, from the rows of `walkers`."""
+def by_sampling(
+    log_density: LogDensity,
+    walkers: Array,
+    steps: int,
+    random: np.random.Generator,
+    floor: float = -np.inf,
+) -> Array:
+    """Draws from the second half of an ensemble's walk, but for those below a log density."""
     moves = [(emcee.moves.DEMove(), 0.8), (emcee.moves.StretchMove(), 0.2)]
     sampler = emcee.EnsembleSampler(*walkers.shape, log_density, moves=moves, vectorize=True)
     generator = np.random.RandomState(random.integers(2**32))
     start = emcee.State(walkers, random_state=generator.get_state())
     sampler.run_mcmc(start, steps, skip_initial_state_check=True)
-    return sampler.get_chain()
-
-
-def by_sampling(
-    log_density: LogDensity, walkers: Array, steps: int, random: np.random.Generator
-) -> Array:
-    """Draws from the second half of a walk."""
-    return walk(log_density, walkers, steps, random)[steps // 2 :].reshape(-1, walkers.shape[1])
+    kept = {"discard": steps // 2, "flat": True}
+    return sampler.get_chain(**kept)[sampler.get_log_prob(**kept) >= floor]
 
 
 def log_integral(

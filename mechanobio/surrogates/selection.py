@@ -18,6 +18,7 @@ _TEMPERATURE = 4.0  # scores of few runs are noisy, and flatter the hyperparamet
 _LEAST_SHARE = 0.05
 _FEW_RUNS, _FEW_RUNS_FOR_EACH_HYPERPARAMETER = 30, 6
 _STEPS = 40
+_IMPLAUSIBLE = 1e-6
 
 
 class Candidate:
@@ -55,8 +56,11 @@ class Candidate:
             walkers = (
                 self._mode + self._posterior.around(self._mode, max(2 * size + 2, 32), random)
             ) / 2
-            draws = by_sampling(self._posterior.log_density, walkers, _STEPS, random)
-            scores = random.choice(draws, max(round(nodes * share), 3), replace=False)
+            # On a thin ridge, a short walk leaves walkers stranded far below the mode.
+            floor = self._posterior.log_density(scores)[0] - special.chdtri(size, _IMPLAUSIBLE) / 2
+            draws = by_sampling(self._posterior.log_density, walkers, _STEPS, random, floor)
+            if len(draws) >= (wanted := max(round(nodes * share), 3)):
+                scores = random.choice(draws, wanted, replace=False)
         weights = np.full(len(scores), share / len(scores))
         # Akaike's final prediction error, to first order.
         inflation = 1 + 2 * size / self._count
