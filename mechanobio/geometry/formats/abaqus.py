@@ -1,0 +1,172 @@
+"""Abaqus input decks. meshio knows nothing of parts, instances or surfaces."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mechanobio.geometry.formats import abaqus_mesh
+from mechanobio.geometry.formats.abaqus_bodies import Body, Deck, ambiguous
+from mechanobio.geometry.formats.abaqus_cards import Card, read_cards
+from mechanobio.geometry.formats.abaqus_sets import Scope, Sets, elements_and_faces
+from mechanobio.geometry.formats.abaqus_ties import tied_nodes
+from mechanobio.geometry.formats.contents import (
+    Block,
+    Contents,
+    Labels,
+    check_count,
+    joined,
+)
+from mechanobio.geometry.named_mesh import Indices
+from mechanobio.geometry.surface import groups
+
+_TOUCHING = 1e-6
+"""Of the size of the mesh: a deck's coordinates have about seven digits."""
+
+
+def read_inp(path: Path, part: str | None) -> Contents:
+    deck = Deck(read_cards(path))
+    model = _Model(deck, deck.choose(part))
+    model.join_tied_surfaces()
+    return model.contents()
+
+
+class _Model:
+    """The chosen solids in their places, with their nodes and elements counted through."""
+
+    def __init__(self, deck: Deck, solids: list[Body]) -> None:
+        self.solids = solids
+        self.points: NDArray[np.float64] = np.empty((0, 3))
+        self.blocks: list[Block] = []
+        self.elements: dict[Body, Indices] = {}
+        self.scopes = {body: self._read(body, {}) for body in solids if body is not deck.root}
+        bodies = deck.instances or deck.parts
+        instances = {name: self.scopes.get(body) for name, body in bodies.items()}
+        self.root = self.scopes[deck.root] = self._read(deck.root, instances)
+        self.same_as = np.arange(len(self.points))
+
+    def join_tied_surfaces(self) -> None:
+        """Bodies that meet in any other way would be read with a crack between them."""
+        ties = [(s, card) for body, s in self.scopes.items() for card in body.having("tie")]
+        if not ties and len(self.solids) == 1:
+            return
+        nodes = [self.root.nodes_of(self.elements[body]) for body in self.solids]
+        bounds = np.array([[self.points[n].min(axis=0), self.points[n].max(axis=0)] for n in nodes])
+        tolerance = _TOUCHING * np.nan_to_num(np.ptp(bounds, axis=(0, 1)).max())
+        pairs = [np.empty((2, 0), np.int64)]
+        for scope, card in ties:
+            with card.blamed():
+                pairs += [tied_nodes(scope, row, self.points, tolerance) for row in card.rows()]
+        links = np.hstack(pairs)
+        labels = groups(len(self.points), *links)
+        self.same_as = np.unique(labels, return_index=True)[1][labels]
+
+        body_of = np.zeros(len(self.points), np.int64)
+        for number, own in enumerate(nodes):
+            body_of[own] = number
+        tied = groups(len(nodes), *body_of[links])
+        for i, j in combinations(range(len(nodes)), 2):
+            gap = np.maximum(bounds[i, 0] - bounds[j, 1], bounds[j, 0] - bounds[i, 1]).max()
+            if gap <= tolerance and tied[i] != tied[j]:
+                pair = f"{self.solids[i].name} and {self.solids[j].name}"
+                raise ambiguous(self.solids, f"{pair} may touch or overlap, and no *Tie joins them")
+
+    def contents(self) -> Contents:
+        blocks = [replace(block, nodes=self.same_as[block.nodes]) for block in self.blocks]
+        in_solid = np.zeros(len(self.points), bool)
+        for block in blocks:
+            in_solid[block.nodes] |= block.kind.dimension == 3
+        # Shells that share no node with a solid are bodies of their own, such as tools.
+        attached = np.concatenate([in_solid[block.nodes].any(axis=1) for block in blocks])
+        dimension = joined([np.full(len(block.labels), block.kind.dimension) for block in blocks])
+
+        element_sets = {name: rows[attached[rows]] for name, rows in self._named("element").items()}
+        if len(self.solids) > 1:
+            for body in self.solids:
+                own = self.elements[body]
+                element_sets.setdefault(body.name, own[dimension[own] == 3])
+        sides = {}
+        for name, members in self._named("surface").items():
+            rows = elements_and_faces(members)
+            on_solid, on_shell = (dimension[rows[:, 0]] == d for d in (3, 2))
+            if on_solid.any():
+                sides[name] = rows[on_solid]
+            if (shells := rows[on_shell & attached[rows[:, 0]], 0]).size:
+                element_sets[name] = joined([element_sets.get(name, shells), shells])
+        listed = self._named("node") | self._named("surface nodes")
+        node_sets = {name: self.same_as[rows] for name, rows in listed.items()}
+        return Contents(self.points, blocks, element_sets, node_sets, sides)
+
+    def _read(self, body: Body, instances: dict[str, Scope | None]) -> Scope:
+        scope = Scope(self.blocks, instances=instances)
+        self._read_nodes(body, scope)
+        self._read_elements(body, scope)
+        for card in body.having("nset", "elset"):
+            with card.blamed():
+                scope.read_set(card)
+        for card in body.having("surface"):
+            with card.blamed():
+                scope.read_surface(card)
+        return scope
+
+    def _read_nodes(self, body: Body, scope: Scope) -> None:
+        labels, points, count = [], [np.empty((0, 3))], len(self.points)
+        system = Card("system", {}, "")
+        for card in body.having("node", "system"):
+            if card.keyword == "system":
+                system = card
+                continue
+            with card.blamed():
+                numbers, local = abaqus_mesh.read_nodes(card)
+            with system.blamed():
+                points.append(abaqus_mesh.in_system(local, system))
+            if "nset" in card.options:
+                scope.sets["node"].add(card["nset"], count + np.arange(len(numbers)))
+            labels.append(numbers)
+            count += len(numbers)
+        placed = np.vstack(points)
+        if body.instance:
+            with body.instance.blamed():
+                placed = abaqus_mesh.as_instance(placed, body.instance)
+        scope.labels["node"] = Labels(joined(labels), "node"), len(self.points)
+        self.points = np.vstack([self.points, placed])
+
+    def _read_elements(self, body: Body, scope: Scope) -> None:
+        labels = []
+        count = before = sum(len(block.labels) for block in self.blocks)
+        for card in body.having("element"):
+            with card.blamed():
+                block = abaqus_mesh.read_elements(card, body in self.solids, *scope.labels["node"])
+            if "elset" in card.options:
+                scope.sets["element"].add(card["elset"], count + np.arange(len(block.labels)))
+            self.blocks.append(block)
+            labels.append(block.labels)
+            count += len(block.labels)
+            check_count(count)
+        scope.labels["element"] = Labels(joined(labels), "element"), before
+        self.elements[body] = np.arange(before, count)
+
+    def _named(self, what: str) -> dict[str, Indices]:
+        """A part's names stand alone, unless the assembly or another part has them too."""
+        named = {name: rows for name, rows in self.root.sets[what].items() if rows.size}
+        taken = {name.casefold(): rows for name, rows in named.items()}
+        owned = [
+            (body, name, rows)
+            for body, scope in self.scopes.items()
+            if scope is not self.root
+            for name, rows in scope.sets[what].items()
+        ]
+        parts_with = defaultdict(set)
+        for body, name, _ in owned:
+            parts_with[name.casefold()].add(body.part)
+        alone = Sets()
+        for body, name, rows in owned:
+            key = name.casefold()
+            if key not in taken and len(parts_with[key]) == 1:
+                alone.add(name, rows)
+            if len(self.solids) > 1 or (key in taken and np.setxor1d(rows, taken[key]).size):
+                named[f"{body.name}.{name}"] = rows
+        return dict(alone.items()) | named

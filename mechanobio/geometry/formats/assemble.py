@@ -1,0 +1,214 @@
+"""A checked mesh with named parts, from what a file of any format holds."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mechanobio.geometry.face_table import FaceTable
+from mechanobio.geometry.formats.contents import (
+    NOTHING,
+    Block,
+    Contents,
+    Elements,
+    Kind,
+    check_count,
+    joined,
+)
+from mechanobio.geometry.formats.serendipity import completed, with_centres
+from mechanobio.geometry.jacobians import quality
+from mechanobio.geometry.named_mesh import FACES, CellType, Indices, NamedMesh
+from mechanobio.geometry.reference_cells import mirror_order
+from mechanobio.geometry.row_index import ABSENT, RowIndex
+
+FLAT = 1e-9
+"""A scaled Jacobian that only rounding tells from zero."""
+
+_SERENDIPITY = Kind("hexahedron", 20)
+_CELL_TYPES: dict[Kind, CellType] = {
+    Kind("tetrahedron", 4): "tetra",
+    Kind("tetrahedron", 10): "tetra10",
+    Kind("hexahedron", 8): "hexahedron",
+    _SERENDIPITY: "hexahedron27",
+    Kind("hexahedron", 27): "hexahedron27",
+}
+
+
+def assemble(contents: Contents) -> NamedMesh:
+    """In the file's own unit."""
+    kind = _kind_of_cells(contents.blocks)
+    _check_nodes(contents)
+    solids = Elements(contents.blocks, kind.shape)
+    kept, cell_of = RowIndex(np.sort(solids.nodes, axis=1)).numbered()
+    check_count(len(kept))
+    points, cells, labels = contents.points, solids.nodes[kept], solids.labels[kept]
+    _check_coordinates(points, cells, labels)
+    node_sets = _united(contents.node_sets, _nodes_of_groups(contents, "point"))
+    if kind == _SERENDIPITY:
+        points, cells = completed(points, cells)
+        node_sets = {name: with_centres(nodes, cells) for name, nodes in node_sets.items()}
+
+    regions = {name: cell_of[solids.among(group)] for name, group in contents.groups.items()}
+    mesh = NamedMesh(
+        points, _CELL_TYPES[kind], cells, _covering(regions, len(cells)), {}, node_sets
+    )
+    mirrored = _turn_right_side_out(mesh, labels)
+    table = FaceTable(cells, FACES[mesh.shape])
+    _check_overlaps(mesh, table, labels)
+
+    sides = _covered_sides(mesh, table) | _tagged_sides(contents, mesh, table)
+    for name, listed in contents.sides.items():
+        rows = solids.row_of[listed[:, 0]]
+        rings = solids.nodes[rows[:, None], FACES[mesh.shape][listed[:, 1]]]
+        sides[name] = table.find(np.where(mirrored[cell_of[rows], None], rings[:, ::-1], rings))
+    surfaces = {name: table.as_surface(found) for name, found in sides.items() if found.size}
+    # Only now, for a curve round a corner has all the nodes of a face without being a surface.
+    node_sets = _united(node_sets, _nodes_of_groups(contents, "line"))
+    return _without_unused_points(replace(mesh, surfaces=surfaces, node_sets=node_sets))
+
+
+def _kind_of_cells(blocks: list[Block]) -> Kind:
+    blocks = [block for block in blocks if block.labels.size]
+    solids = {block.kind: block for block in blocks if block.kind.dimension == 3}
+    if not solids:
+        others = ", ".join(sorted({str(block) for block in blocks})) or "nodes"
+        raise ValueError(f"it has no volume cells, only: {others}")
+    for kind, block in solids.items():
+        if kind not in _CELL_TYPES:
+            raise ValueError(
+                f"element {block.labels[0]} is a {block}; only tetrahedra of 4 or 10 nodes, "
+                "and hexahedra of 8, 20 or 27, are supported"
+            )
+    if len(solids) > 1:
+        raise ValueError(f"it mixes kinds of cell: {', '.join(map(str, solids.values()))}")
+    return next(iter(solids))
+
+
+def _check_nodes(contents: Contents) -> None:
+    count = len(contents.points)
+    for block in contents.blocks:
+        if block.kind.dimension == 2 and block.kind.size < block.kind.corners:
+            raise ValueError(f"element {block.labels[0]} is a {block}, which cannot be")
+        if block.nodes.size and not 0 <= block.nodes.min() <= block.nodes.max() < count:
+            row, column = np.argwhere((block.nodes < 0) | (block.nodes >= count))[0]
+            raise ValueError(
+                f"element {block.labels[row]} uses point {block.nodes[row, column]}, "
+                f"but there are {count:,}"
+            )
+
+
+def _check_coordinates(points: NDArray[np.float64], cells: Indices, labels: Indices) -> None:
+    broken = ~np.isfinite(points).all(axis=1)
+    if broken.any() and (found := np.argwhere(broken[cells])).size:
+        cell, node = found[0]
+        place = _place(points[cells[cell, node]])
+        raise ValueError(f"element {labels[cell]} has a node at {place}, which is not finite")
+
+
+def _turn_right_side_out(mesh: NamedMesh, labels: Indices) -> NDArray[np.bool_]:
+    """Renumber the cells that are inverted throughout, and say which they were."""
+    mirrored = quality(mesh) <= FLAT
+    suspects = np.flatnonzero(mirrored)
+    before = replace(mesh, cells=mesh.cells[suspects])
+    after = replace(mesh, cells=before.cells[:, mirror_order(mesh.cell_type)])
+    if (beyond_repair := np.flatnonzero(quality(after) <= FLAT)).size:
+        first = beyond_repair[:1]
+        best = max(quality(replace(m, cells=m.cells[first]))[0] for m in (before, after))
+        cell, others = suspects[first[0]], len(beyond_repair) - 1
+        raise ValueError(
+            f"element {labels[cell]}, near {_centre(mesh, cell)}, is "
+            f"{'flat' if best >= -FLAT else 'tangled'} (scaled Jacobian {best + 0.0:.2g})"
+            + (f", and {others:,} more are flat or tangled" if others else "")
+        )
+    mesh.cells[suspects] = after.cells
+    return mirrored
+
+
+def _check_overlaps(mesh: NamedMesh, table: FaceTable, labels: Indices) -> None:
+    """A cell that a stray node has inverted looks sound once renumbered, but for this."""
+    if (pairs := table.overlapping_cells()).size:
+        one, other = pairs[0]
+        raise ValueError(
+            f"the mesh is tangled near {_centre(mesh, one)}, "
+            f"where elements {labels[one]} and {labels[other]} overlap"
+        )
+
+
+def _covering(regions: dict[str, Indices], count: int) -> dict[str, Indices]:
+    """With one more for the cells that are in none."""
+    regions = {name: _distinct(cells) for name, cells in regions.items() if cells.size}
+    left = np.flatnonzero(np.bincount(joined(list(regions.values())), minlength=count) == 0)
+    if left.size:
+        name = "ungrouped" if regions else "body"
+        regions[name] = _distinct(joined([regions.get(name, NOTHING), left]))
+    return regions
+
+
+def _nodes_of_groups(contents: Contents, shape: str) -> dict[str, Indices]:
+    elements = Elements(contents.blocks, shape)
+    found = {name: elements.nodes[elements.among(group)] for name, group in contents.groups.items()}
+    return {name: nodes.ravel() for name, nodes in found.items() if nodes.size}
+
+
+def _united(one: dict[str, Indices], other: dict[str, Indices]) -> dict[str, Indices]:
+    return {
+        name: joined([one.get(name, NOTHING), other.get(name, NOTHING)]) for name in one | other
+    }
+
+
+def _covered_sides(mesh: NamedMesh, table: FaceTable) -> dict[str, Indices]:
+    """The outer faces whose corners are all in each node set."""
+    if not mesh.node_sets:
+        return {}
+    outer = table.outer_sides()
+    corners = mesh.corners_of(np.column_stack(np.divmod(outer, table.sides_per_cell)))
+    return {
+        name: outer[np.isin(corners, nodes, kind="table").all(axis=1)]
+        for name, nodes in mesh.node_sets.items()
+    }
+
+
+def _tagged_sides(contents: Contents, mesh: NamedMesh, table: FaceTable) -> dict[str, Indices]:
+    sides = {}
+    for shape, corners in (("triangle", 3), ("quadrilateral", 4)):
+        faces = Elements(contents.blocks, shape)
+        found = np.full(len(faces.labels), ABSENT)
+        if found.size and corners == FACES[mesh.shape].shape[1]:
+            found = table.find(faces.nodes[:, :corners])
+        for name, group in contents.groups.items():
+            rows = faces.among(group)
+            if (loose := rows[found[rows] == ABSENT]).size:
+                place = _place(mesh.points[faces.nodes[loose[0]]].mean(axis=0))
+                raise ValueError(
+                    f"the group {name!r} has a {shape} near {place}, "
+                    f"element {faces.labels[loose[0]]}, that is a face of no cell"
+                )
+            if rows.size:
+                sides[name] = found[rows]
+    return sides
+
+
+def _without_unused_points(mesh: NamedMesh) -> NamedMesh:
+    used = np.zeros(len(mesh.points), bool)
+    used[mesh.cells] = True
+    new = np.cumsum(used) - 1
+    node_sets = {
+        name: _distinct(new[nodes[used[nodes]]])
+        for name, nodes in mesh.node_sets.items()
+        if used[nodes].any()
+    }
+    return replace(mesh, points=mesh.points[used], cells=new[mesh.cells], node_sets=node_sets)
+
+
+def _distinct(values: Indices) -> Indices:
+    """Far sooner than `np.unique` hashes them."""
+    ranked = np.sort(values)
+    return ranked[np.diff(ranked, prepend=ABSENT) != 0]
+
+
+def _centre(mesh: NamedMesh, cell: int) -> str:
+    return _place(mesh.points[mesh.cells[cell]].mean(axis=0))
+
+
+def _place(point: NDArray[np.float64]) -> str:
+    return f"({', '.join(f'{x:.6g}' for x in point)})"

@@ -1,0 +1,37 @@
+"""Where the nodes of each kind of cell lie in the unit cell, in VTK's order."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mechanobio.geometry.named_mesh import FACES, CellType, Indices
+
+_TETRAHEDRON = "000 200 020 002  100 110 010 001 101 011"
+_HEXAHEDRON = """
+    000 200 220 020 002 202 222 022
+    100 210 120 010 102 212 122 012 001 201 221 021
+    011 211 101 121 110 112  111"""
+
+
+def _halves(digits: str) -> NDArray[np.float64]:
+    return np.array([list(node) for node in digits.split()], dtype=float) / 2
+
+
+NODES: dict[CellType, NDArray[np.float64]] = {
+    "tetra": _halves(_TETRAHEDRON)[:4],
+    "tetra10": _halves(_TETRAHEDRON),
+    "hexahedron": _halves(_HEXAHEDRON)[:8],
+    "hexahedron27": _halves(_HEXAHEDRON),
+}
+
+
+def mirror_order(cell_type: CellType) -> Indices:
+    """The order of nodes that turns a cell inside out, by exchanging two of its axes."""
+    nodes = NODES[cell_type]
+    return (nodes[:, None, [1, 0, 2]] == nodes).all(axis=2).argmax(axis=1)
+
+
+def nodes_on_faces(shape: str) -> NDArray[np.bool_]:
+    """For each of `FACES`, which nodes of the quadratic cell lie on it."""
+    nodes = NODES["tetra10" if shape == "tetrahedron" else "hexahedron27"]
+    a, b, c = nodes[FACES[shape][:, :3].T]
+    return np.einsum("fi,fni->fn", np.cross(b - a, c - a), nodes - a[:, None]) == 0
