@@ -328,9 +328,9 @@ $Nodes\n5\n10 0 0 0\n20 1 0 0\n30 0 1 0\n40 0 0 1\n50 1 1 1\n$EndNodes
 $Elements\n2\n1 2 2 1 1 10 20 30\n2 4 2 0 1 10 20 30 40\n$EndElements\n"""
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252"])
-def test_msh_as_windows_saves_it(tmp_path, encoding):
-    (path := tmp_path / "one.msh").write_text(ONE_TETRAHEDRON, encoding, newline="\r\n")
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("cp1252", "\r")])
+def test_msh_as_other_systems_save_it(tmp_path, encoding, newline):
+    (path := tmp_path / "one.msh").write_text(ONE_TETRAHEDRON, encoding, newline=newline)
     assert area(read_mesh(path, 1.0), "électrode") == 0.5
 
 

@@ -135,6 +135,7 @@ def test_decks_as_people_type_them(deck, tmp_path, encoding, newline):
         (CUBE + "*Element, type=S4, elset=cut\n2, 1, 2, 7, 8", "the group 'cut' has a quadri"),
         (CUBE + "*Elset, elset=a\nb", "*Elset at line 12: the element set 'b' is not defined"),
         (CUBE + "*Surface, name=a\n1, S7", "a C3D8R has no face S7"),
+        (CUBE + "*Tie, name=a\n1, 2", "the surface '1' is not defined"),
         (CUBE + "*Elcopy, old set=tissue", "*Elcopy at line 12 is not supported"),
         (CUBE + "*Include, input=absent.inp", "line 12: absent.inp: No such file"),
         (CUBE + "*Include, input=deck.INP", "it includes itself"),

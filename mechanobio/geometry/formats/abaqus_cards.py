@@ -91,7 +91,7 @@ class _Deck:
         text = b"\n" + read_bytes(chain[-1])
         self.sizes.append(len(text))
         if b"\r" in text:
-            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            text = text.replace(b"\r\n", b"\n")
         position, line = 0, 0
         for starred in _STARRED.finditer(text):
             self._add_data(_Lines(text[position : starred.start()], file, line))

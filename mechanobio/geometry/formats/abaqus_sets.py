@@ -84,12 +84,10 @@ class Scope:
 
     def members(self, what: str, words: list[str]) -> Indices:
         """Each word is a label or a name, perhaps after an instance's name and a dot."""
-        numbers = [int(word) for word in words if word.isdecimal()]
-        found = [self._labelled(what, np.array(numbers))] if numbers else []
-        for word in words:
+        labels = {word for word in words if word.isdecimal() and what in self.labels}
+        found = [self._labelled(what, np.array(sorted(map(int, labels))))] if labels else []
+        for word in (word for word in words if word not in labels):
             prefix, _, rest = word.partition(".")
-            if word.isdecimal():
-                continue
             if word in self.sets[what]:
                 found.append(self.sets[what][word])
             elif rest and prefix.casefold() in self.instances:

@@ -16,6 +16,8 @@ def read_bytes(path: Path) -> bytes:
     data = path.read_bytes()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("it is UTF-16 text; save it as UTF-8")
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     return data.removeprefix(codecs.BOM_UTF8)
 
 
