@@ -31,7 +31,7 @@ TRUTHS = {  # the paper's Table 1: the solid's and the liquid's diffusivity, in 
     ("Mg-10Gd", "in vivo"): (9.6e-14, 8.4e-8),
 }
 NOISE = 0.03  # of each synthetic measurement, as a share of it
-SAMPLES = 30
+DRAWS = 4000
 SPREAD_BETWEEN_ALLOYS = np.log(2)  # assumed, of the logarithm of in vivo over in vitro
 COLOURS = {"in vitro": "#2a6f97", "in vivo": "#c1440e"}
 
@@ -42,12 +42,13 @@ class Experiment:
 
     truth: xr.Dataset
     data: dict[str, Any]
-    first_runs: Any
+    samples: int
     runs: Any
-    """With those that were added where the surrogate was least sure."""
+    """Those first samples, and any that were added where the surrogate was least sure."""
 
 
-def experiment(case: mb.Case, alloy: str, setting: str, level: str, out: Path) -> Experiment:
+def experiment(case: mb.Case, alloy: str, setting: str, options: argparse.Namespace) -> Experiment:
+    level = options.level
     days = {"output.times": [f"{day} day" for day in DAYS]}
     case = case.with_values(days | {"kinetics.layer_depth": LAYER_DEPTHS[alloy]})
     solid, liquid = TRUTHS[alloy, setting]
@@ -61,18 +62,21 @@ def experiment(case: mb.Case, alloy: str, setting: str, level: str, out: Path) -
         "sd": NOISE * exact,
     }
     # The two settings share a store, because only the diffusivities tell them apart.
-    plan, store = {level: SAMPLES}, out / f"{alloy}-{level}"
+    plan, store = {level: options.samples}, options.out / f"{alloy}-{level}"
     runs = mb.sample_sequentially(
         case, "volume_loss", plan, store, measurements=data, progress=True
     )
-    return Experiment(truth, data, runs.levels[level], runs)
+    return Experiment(truth, data, options.samples, runs)
 
 
 def kriging_error(each: Experiment) -> float:
     """The paper's equation 6, on the first samples, for the worst of the days that were measured."""
-    outputs = each.first_runs["volume_loss"].sel(time=each.data["time"])
-    inputs = np.log(each.first_runs.points[:SAMPLES])
-    kriging = surrogates.fit([inputs], [outputs.values[:SAMPLES]], method="kriging", noise=False)
+    (batch,) = each.runs.levels.values()
+    outputs = batch["volume_loss"].sel(time=each.data["time"])
+    inputs = np.log(batch.points[: each.samples])
+    kriging = surrogates.fit(
+        [inputs], [outputs.values[: each.samples]], method="kriging", noise=False
+    )
     return float(kriging.leave_one_out_error().max())
 
 
@@ -80,7 +84,7 @@ def findings_of(each: Experiment, posterior: xr.Dataset) -> dict[str, object]:
     misfit = posterior["fitted"].sel(probability=0.5) - posterior["measured"]
     return {
         "leave-one-out error": kriging_error(each),
-        "runs": len(each.first_runs),
+        "runs": sum(map(len, each.runs.levels.values())),
         "MAE, in percentage points": 100 * abs(misfit).mean().item(),
         "solid diffusivity: 5, 50, 95%": posterior["quantiles"].sel(input=SOLID).values.tolist(),
         "liquid diffusivity: 5, 50, 95%": posterior["quantiles"].sel(input=LIQUID).values.tolist(),
@@ -91,14 +95,18 @@ def findings_of(each: Experiment, posterior: xr.Dataset) -> dict[str, object]:
 def forecast_in_vivo(alloy: str, emulator: Any, posteriors: dict[Any, xr.Dataset]) -> xr.DataArray:
     """From this alloy's data in vitro alone, and how much faster the other alloy is in vivo."""
     (other,) = set(LAYER_DEPTHS) - {alloy}
-    own, in_vivo, in_vitro = (
-        posteriors[key]["draws"].sel(input=SOLID).values
-        for key in [(alloy, "in vitro"), (other, "in vivo"), (other, "in vitro")]
-    )
-    spread = np.random.default_rng(0).lognormal(0, SPREAD_BETWEEN_ALLOYS, own.size)
-    liquid = posteriors[other, "in vivo"]["draws"].sel(input=LIQUID).values
-    draws = {SOLID: own * in_vivo / in_vitro * spread, LIQUID: liquid}
-    return emulator.propagate(own.size, draws)["quantiles_with_surrogate"]
+    random = np.random.default_rng(0)
+
+    def drawn(name: str, *key: str) -> np.ndarray:
+        return random.choice(posteriors[key]["draws"].sel(input=name).values, DRAWS)
+
+    faster = drawn(SOLID, other, "in vivo") / drawn(SOLID, other, "in vitro")
+    faster *= random.lognormal(0, SPREAD_BETWEEN_ALLOYS, DRAWS)
+    draws = {
+        SOLID: faster * drawn(SOLID, alloy, "in vitro"),
+        LIQUID: drawn(LIQUID, other, "in vivo"),
+    }
+    return emulator.propagate(DRAWS, draws)["quantiles_with_surrogate"]
 
 
 def conclude(experiments: dict[tuple[str, str], Experiment], out: Path) -> None:
@@ -148,10 +156,11 @@ def main() -> None:
     )
     parser.add_argument("--out", type=Path, default=Path("out/implant-degradation"))
     parser.add_argument("--level", default="coarse", help="fine is the paper's spacing")
+    parser.add_argument("--samples", type=int, default=30, help="that each study starts from")
     parser.add_argument("--case", type=Path, default=CASE, help="for another implant")
     arguments = parser.parse_args()
     case = mb.load(arguments.case)
-    experiments = {key: experiment(case, *key, arguments.level, arguments.out) for key in TRUTHS}
+    experiments = {key: experiment(case, *key, arguments) for key in TRUTHS}
     if MPI.COMM_WORLD.rank == 0:
         conclude(experiments, arguments.out)
 

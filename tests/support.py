@@ -67,3 +67,24 @@ def python(*arguments, ranks=1, cwd=None, **environment):
 
 def command(*arguments, **options):
     return python("-m", "mechanobio", *arguments, **options)
+
+
+_ON_RANKS = """
+import sys, xarray as xr, mechanobio as mb
+from mpi4py import MPI
+for name in sys.argv[1:]:
+    case = mb.load(name)
+    together, alone = case.run(out=name + ".out"), case.run(comm=MPI.COMM_SELF)
+    for name in set(together) - {"impedance_change"}:  # which is a difference, and passes 0
+        xr.testing.assert_allclose(together[name], alone[name], rtol=1e-8, atol=1e-12)
+    assert together.attrs.get("method") == alone.attrs.get("method")
+"""
+
+
+def assert_same_on_ranks(cases, ranks, folder):
+    """To 1e-8, with their files written too."""
+    paths = [folder / f"{index}.toml" for index in range(len(cases))]
+    for path, case in zip(paths, cases, strict=True):
+        path.write_text(case.to_toml())
+    finished = python("-c", _ON_RANKS, *paths, ranks=ranks)
+    assert finished.returncode == 0, finished.stderr

@@ -57,7 +57,9 @@ def _options(
 
 @app.command()
 def new(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="tissue-expansion or degradation")],
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="tissue-expansion, degradation or impedance")
+    ],
 ) -> None:
     """Print a commented case that runs."""
     from mechanobio.models import template

@@ -116,6 +116,8 @@ class Case:
             failure = None
             try:
                 result = self.settings.solve(level, Job(comm, folder, report))
+            except InputError as error:  # a fault that only the level's mesh or grid shows
+                raise InputError(f"{self.path}: {error}") from None
             except ComputationError as error:
                 if error.partial is None:
                     raise

@@ -24,10 +24,12 @@ class Schedule(Table):
         return out_of_order(self.times, ("times",))
 
 
-def out_of_order(times: Sequence[float], before: Key, after: Key = ()) -> Iterator[Fault]:
+def out_of_order(
+    times: Sequence[float], before: Key, after: Key = (), unit: str = "day"
+) -> Iterator[Fault]:
     for index, (earlier, later) in enumerate(pairwise(times), start=1):
         if later <= earlier:
             yield (
                 (*before, index, *after),
-                f"should be later than the one before it, {earlier:g} day",
+                f"should be later than the one before it, {earlier:g} {unit}",
             )

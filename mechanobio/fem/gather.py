@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from mpi4py import MPI
 from numpy.typing import NDArray
 
 from mechanobio.fem.field import Field
@@ -13,19 +14,21 @@ def gather(field: Field, in_cells: dict[str, NDArray[np.float64]]) -> tuple[Any,
 
     None on other ranks.
     """
-    comm, owned = field.mesh.comm, slice(field.owned_nodes)
-    of_nodes = [field.node_numbers[owned], field.reference[owned], field.displacement[owned]]
-    cells = field.node_numbers[field.space.dofmap.list]
-    of_cells = [field.mesh.topology.original_cell_index, cells, *in_cells.values()]
-    pieces = comm.gather((of_nodes, of_cells))
+    comm, cells = field.mesh.comm, field.node_numbers[field.space.dofmap.list]
+    of_nodes = collect(comm, field.node_numbers, field.reference, field.displacement)
+    of_cells = collect(comm, field.mesh.topology.original_cell_index, cells, *in_cells.values())
+    if of_nodes is None or of_cells is None:
+        return None
+    return of_nodes[0], of_cells[0], of_nodes[1], dict(zip(in_cells, of_cells[1:], strict=True))
+
+
+def collect(
+    comm: MPI.Comm, numbers: NDArray[Any], *arrays: NDArray[Any]
+) -> list[NDArray[Any]] | None:
+    """On rank 0, every rank's rows in the order of their numbers, with each number once."""
+    pieces = comm.gather((numbers, *arrays))
     if pieces is None:
         return None
-    (points, displacement), (cells, *values) = map(_in_order, zip(*pieces, strict=True))
-    return points, cells, displacement, dict(zip(in_cells, values, strict=True))
-
-
-def _in_order(pieces: tuple[list[NDArray[np.generic]], ...]) -> list[NDArray[np.generic]]:
-    """Join each rank's arrays, and sort them by the first."""
-    numbers, *arrays = map(np.concatenate, zip(*pieces, strict=True))
-    order = np.argsort(numbers)
-    return [array[order] for array in arrays]
+    numbers, *joined = map(np.concatenate, zip(*pieces, strict=True))
+    order = np.unique(numbers, return_index=True)[1]
+    return [array[order] for array in joined]

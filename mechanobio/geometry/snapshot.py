@@ -1,22 +1,18 @@
 """A whole body at one instant, as plain arrays."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import ClassVar
 
-import meshio
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.geometry.mesh_frame import MeshFrame
 from mechanobio.geometry.symmetry import Symmetry
 
 _VTK_CELLS = {4: ("quad", [0, 1, 3, 2]), 8: ("hexahedron", [0, 1, 3, 2, 4, 5, 7, 6])}
-_SYMMETRIC_TENSOR = ([0, 1, 2, 0, 1, 0], [0, 1, 2, 1, 2, 2])  # XX, YY, ZZ, XY, YZ, XZ
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    suffix: ClassVar[str] = ".vtu"
     points: NDArray[np.float64]
     """At rest."""
     cells: NDArray[np.int64]
@@ -25,15 +21,10 @@ class Snapshot:
     in_cells: dict[str, NDArray[np.float64]]
     """Scalars, or 3 x 3 tensors."""
 
-    def write(self, path: Path) -> None:
+    def frame(self) -> MeshFrame:
         kind, order = _VTK_CELLS[self.cells.shape[1]]
-        in_cells = {
-            name: [values[:, *_SYMMETRIC_TENSOR] if values.ndim == 3 else values]
-            for name, values in self.in_cells.items()
-        }
-        cells = [(kind, self.cells[:, order].astype(np.int32))]
-        mesh = meshio.Mesh(self.points, cells, {"displacement": self.displacement}, in_cells)
-        meshio.vtu.write(path, mesh, compression=None)
+        moved = {"displacement": self.displacement}
+        return MeshFrame(self.points, kind, self.cells[:, order], moved, self.in_cells)
 
     def unfolded(self, symmetry: Symmetry) -> "Snapshot":
         """This part with its mirror images, which share their nodes on the planes."""

@@ -15,6 +15,7 @@ from mechanobio.core.tables import choose, faults_in, plain_word
 _PACKAGES = {
     "tissue-expansion": "mechanobio.models.expansion",
     "degradation": "mechanobio.models.degradation",
+    "impedance": "mechanobio.models.impedance",
 }
 
 

@@ -1,5 +1,6 @@
 """Files, ranks and refusals."""
 
+import json
 import re
 
 import numpy as np
@@ -14,7 +15,7 @@ from mechanobio.core.stepping import StepFailed
 from mechanobio.models import template
 from mechanobio.models.degradation.transport import Transport
 from tests.degradation.support import ACTIVATION, DISC, SCREW, case_of, days
-from tests.support import command, python, saved
+from tests.support import ROOT, assert_same_on_ranks, command, python, saved
 
 SMALL_SCREW = {"shape": "screw", "diameter": "0.6 mm", "length": "0.9 mm", "pitch": "0.2 mm"}
 
@@ -42,17 +43,6 @@ def test_the_fields_show_the_volume_that_is_left(implant, values, tmp_path):
             np.testing.assert_allclose(image["concentration"], 66082.4 * image["metal"], rtol=1e-6)
 
 
-ON_RANKS = """
-import sys, numpy as np, xarray as xr, mechanobio as mb
-from mpi4py import MPI
-for name in sys.argv[1:]:
-    case = mb.load(name)
-    together, alone = case.run(out=name + ".out"), case.run(comm=MPI.COMM_SELF)
-    xr.testing.assert_allclose(together, alone, rtol=1e-8, atol=1e-12)
-    assert together.attrs["method"] == alone.attrs["method"]
-"""
-
-
 @pytest.mark.parametrize("ranks", [2, 5])
 def test_any_number_of_ranks_gives_the_same_result(ranks, tmp_path):
     porous = np.ones((16, 12), np.uint8)
@@ -71,10 +61,7 @@ def test_any_number_of_ranks_gives_the_same_result(ranks, tmp_path):
             case_of(scan, kinetics=ACTIVATION),
             case_of(SMALL_SCREW, "40 um", kinetics__liquid_diffusivity="1e-13 m^2/s"),
         ]
-    for index, case in enumerate(cases):
-        (tmp_path / f"{index}.toml").write_text(case.to_toml())
-    finished = python("-c", ON_RANKS, *sorted(tmp_path.glob("*.toml")), ranks=ranks)
-    assert finished.returncode == 0, finished.stderr
+    assert_same_on_ranks(cases, ranks, tmp_path)
 
 
 def test_the_template_is_valid_and_the_solver_script_runs(tmp_path):
@@ -112,7 +99,10 @@ def bad_files(tmp_path, monkeypatch):
         ({"surface": {"file": "box.stl", "unit": "um"}}, r"thick.*0.002 x 0.002 x 0.004 mm.*unit"),
         ({"surface": {"file": "box.stl", "unit": "kg"}}, r"surface.unit: 'kg' does not convert"),
         ({"surface": {"file": "box.stl"}}, r"surface.unit: missing"),
-        ({"image": {"file": "empty.tif", "voxel": "5 um"}}, r"image.file: .*empty.tif.*shows nothing"),
+        (
+            {"image": {"file": "empty.tif", "voxel": "5 um"}},
+            r"image.file: .*empty.tif.*shows nothing",
+        ),
         ({"shape": "sphere", "surface": {}}, r"implant: give exactly one"),
         ({"shape": "scew"}, r"did you mean 'screw'"),
         (SMALL_SCREW | {"pitch": "1 mm"}, r"implant.pitch: .*deeper"),
@@ -160,3 +150,18 @@ def test_a_solver_that_fails_keeps_the_times_that_it_reached(monkeypatch):
     with pytest.raises(mb.ComputationError, match="day 0: the linear solver") as caught:
         case.run()
     assert list(caught.value.partial["time"]) == [0]
+
+
+def test_the_papers_study_recovers_the_solid_and_not_the_liquid(tmp_path):
+    uncertain = {
+        "kinetics.solid_diffusivity": {"loguniform": ["1e-16 m^2/s", "1e-12 m^2/s"]},
+        "kinetics.liquid_diffusivity": {"loguniform": ["1e-8 m^2/s", "1e-7 m^2/s"]},
+    }
+    case = saved(case_of(DISC | {"diameter": "2 mm"}, uncertain=uncertain), tmp_path)
+    options = ["--case", case, "--level", "only", "--samples", 12, "--out", tmp_path]
+    finished = python(ROOT / "surrogates" / "implant_degradation.py", *options)
+    assert finished.returncode == 0, finished.stderr
+    found = json.loads((tmp_path / "findings.json").read_text())["Mg-5Gd in vitro"]
+    low, _, high = found["solid diffusivity: 5, 50, 95%"]
+    assert 2.5e-15 < low < 2.9e-15 < high < 3.4e-15
+    assert "cannot identify kinetics.liquid_diffusivity" in found["findings"]

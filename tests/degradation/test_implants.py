@@ -87,6 +87,16 @@ def test_a_rod_that_corrodes_evenly_is_measured_as_a_thinner_rod():
     np.testing.assert_allclose(later["residual_stiffness"].squeeze(), expected, rtol=0.04)
 
 
+def test_the_fast_paths_interpolated_stiffness_is_the_two_phase_solvers():
+    rod = {"shape": "cylinder", "diameter": "0.6 mm", "length": "0.9 mm"}
+    fast, full = (
+        case_of(rod, stiffness=MAGNESIUM | {"cells": 500}, solver__fast_path=chosen).run()
+        for chosen in (True, False)
+    )
+    np.testing.assert_allclose(fast["residual_stiffness"], full["residual_stiffness"], rtol=0.015)
+    assert fast["residual_stiffness"].min() < 0.7
+
+
 def test_a_disc_has_no_pits_and_a_corner_is_one():
     def pitting(implant):
         result = case_of(implant, "10 um", kinetics=ACTIVATION, output__times=days(40)).run()

@@ -1,21 +1,18 @@
 """What a run returns, and what it writes."""
 
 from dataclasses import astuple
-from functools import lru_cache
 
 import numpy as np
 import xarray as xr
 
 from mechanobio.core.model import Job
-from mechanobio.core.parallel import on_each
 from mechanobio.core.results import label
 from mechanobio.models.degradation.model import Degradation
 from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.remains import Gauge, Remains
-from mechanobio.models.degradation.settings import Stiffness
+from mechanobio.models.degradation.stiffness import RemainsAtLoss, stiffnesses
 
 _DAYS_IN_A_YEAR = 365.25
-_LOADS = ("tension", "bending", "torsion")
 _LABELS = {
     "time": ("day", "time"),
     "volume_loss": ("1", "volume loss"),
@@ -47,7 +44,9 @@ class Record:
         if self._files and concentration is not None:
             self._files.add(time, concentration)
 
-    def finish(self, curve: Array, **attributes: object) -> xr.Dataset:
+    def finish(
+        self, curve: Array, at_loss: RemainsAtLoss | None = None, **attributes: object
+    ) -> xr.Dataset:
         """`curve` has rows of a time and its volume loss, for the picture."""
         volume, area = self._gauge.volume, self._gauge.phases.slab.lattice.body.area
         times = np.array(list(self._remains), dtype=float)
@@ -76,43 +75,13 @@ class Record:
             },
         )
         if self._case.stiffness:
-            result.update(self._stiffnesses(self._case.stiffness))
+            self._job.report(1.0, "residual stiffness")
+            shapes = [self._intact, *self._remains.values()]
+            result.update(stiffnesses(shapes, self._gauge, self._case.stiffness, at_loss))
         label(result, _LABELS)
         if self._files:
             self._files.finish(result, curve)
         return result
-
-    def _stiffnesses(self, material: Stiffness) -> xr.Dataset:
-        """Each rank takes some of the times."""
-        self._job.report(1.0, "residual stiffness")
-        comm, cell = self._job.comm, tuple(self._gauge.coarse_cell)
-        fills = [each.fill for each in (self._intact, *self._remains.values())]
-
-        def mine() -> list[tuple[float, ...]]:
-            return [
-                _rigidities(fill.tobytes(), fill.shape, cell, material)
-                for fill in fills[comm.rank :: comm.size]
-            ]
-
-        rigidities = np.empty((len(fills), len(_LOADS)))
-        for rank, rows in enumerate(on_each(comm, mine)):
-            rigidities[rank :: comm.size] = np.reshape(rows, (-1, len(_LOADS)))
-        loads = list(_LOADS[: self._gauge.phases.slab.lattice.dimensions])
-        intact, degraded = rigidities[0, : len(loads)], rigidities[1:, : len(loads)]
-        by_load = {f"{load}_stiffness": ("time", degraded[:, at]) for at, load in enumerate(loads)}
-        residual = ("time", "load"), _ratio(degraded, intact, 0)
-        return xr.Dataset({"residual_stiffness": residual, **by_load}, coords={"load": loads})
-
-
-@lru_cache(maxsize=64)
-def _rigidities(
-    fill: bytes, shape: tuple[int, ...], cell: tuple[float, float, float], material: Stiffness
-) -> tuple[float, ...]:
-    """Cached, because every run of a study has the same intact implant."""
-    from mechanobio.mechanics.bar_stiffness import bar_stiffness  # loads DOLFINx
-
-    shares = np.frombuffer(fill).reshape(shape)
-    return astuple(bar_stiffness(shares, cell, material.youngs_modulus, material.poisson_ratio))
 
 
 def _ratio(top: Array, bottom: Array, otherwise: float) -> Array:

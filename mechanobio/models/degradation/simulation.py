@@ -70,7 +70,7 @@ def _by_marching(case: Degradation, level: str, job: Job) -> xr.Dataset:
             partial = record.finish(np.array(curve), method=method)
             cause = f"stopped on day {process.time:.6g}: {error}, however short the step"
             raise ComputationError(cause, partial) from None
-        return record.finish(np.array(curve), method=method, **process.effort())
+        return record.finish(np.array(curve), None, method=method, **process.effort())
 
 
 def _by_sink(case: Degradation, kinetics: Diffusion, level: str, job: Job) -> xr.Dataset | None:
@@ -88,7 +88,7 @@ def _by_sink(case: Degradation, kinetics: Diffusion, level: str, job: Job) -> xr
             field = sink.concentration_at(progress) if job.folder else None
             record.add(time, sink.remains_at(progress), field)
         curve = sink.curve(kinetics.layer) / [kinetics.solid_diffusivity, 1]
-        return record.finish(curve, method="perfect sink", sink_error=error)
+        return record.finish(curve, sink.remains_at_loss, method="perfect sink", sink_error=error)
 
 
 _solves: dict[tuple[object, ...], Sink] = {}

@@ -67,6 +67,12 @@ class Sink:
         step, share = self._locate(progress)
         return self._remains[step].towards(self._remains[step + 1], share)
 
+    def remains_at_loss(self, loss: float) -> Remains:
+        """Solves as much further as that takes."""
+        while self._losses[-1] <= loss and self._losses[-1] < _ALL_GONE:
+            self._step()
+        return self.remains_at(float(np.interp(loss, self._losses, self._progress)))
+
     def concentration_at(self, progress: float) -> Array:
         """Within the last step."""
         return self._before + self._locate(progress)[1] * (self.concentration - self._before)

@@ -32,7 +32,7 @@ class Balloon:
         bag = Bag(layout.balloon_box, layout.symmetry)
         points = bag.points[share_of(len(bag.points), comm)]
         cells = bag.cells[share_of(len(bag.cells), comm)]
-        field = self.field = Field(distribute(comm, points, cells))
+        field = self.field = Field(distribute(comm, points, cells, "quadrilateral"))
         field.fixed[:] = layout.symmetry.on_plane(field.reference)
         field.fixed[field.reference[:, 2] < COINCIDENT - expander.height] = True
 

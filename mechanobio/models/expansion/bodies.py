@@ -50,7 +50,8 @@ def build(layout: Layout, comm: MPI.Intracomm) -> Bodies:
 def _supported_skin(layout: Layout, comm: MPI.Comm) -> Field:
     site, grid = layout.site, layout.grid.part(layout.symmetry)
     points = grid.points(share_of(grid.node_count, comm))
-    field = Field(distribute(comm, points, grid.cells(share_of(grid.cell_count, comm))))
+    cells = grid.cells(share_of(grid.cell_count, comm))
+    field = Field(distribute(comm, points, cells, "hexahedron"))
 
     nodes = field.reference
     whole = np.array([[0, length] for length in site.skin.size])

@@ -44,9 +44,9 @@ class Files:
             ]
             for series, snapshot in zip(self._series, self._latest, strict=True):
                 if time is None:
-                    series.write_apart("stopped", snapshot)
+                    series.write_apart("stopped", snapshot.frame())
                 else:
-                    series.add(time, snapshot)
+                    series.add(time, snapshot.frame())
 
         on_root(self._bodies.system.comm, write)
 

@@ -1,0 +1,151 @@
+"""A whole impedance case."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field
+
+from mechanobio.core.errors import suggest
+from mechanobio.core.model import Job, LevelSummary, Model
+from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
+from mechanobio.core.tables import Fault
+from mechanobio.geometry.named_mesh import NamedMesh
+from mechanobio.models.impedance.anatomy import Tissues, disconnection, faults_of_electrodes
+from mechanobio.models.impedance.settings import (
+    Body,
+    Electrodes,
+    Heartbeat,
+    Level,
+    Output,
+    Solver,
+    Tissue,
+    mesh_in,
+)
+from mechanobio.models.impedance.thorax import THORAX_TISSUES, Thorax
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_CELLS = 10_000_000
+_INSTANTS = 21
+_CELLS_ACROSS = {"coarse": 8, "fine": 28}  # the thorax's width
+
+
+class Impedance(Model):
+    outputs = ("resistance", "reactance", "admittance", "voltage", "impedance_change")
+    files = (PICTURE, FIELDS, f"{FIELD_FRAMES}/body-{'[0-9]' * 4}.vtu")
+
+    body: Body
+    tissues: dict[str, Annotated[Tissue, BeforeValidator(Tissue.from_name)]] = Field(
+        default_factory=dict
+    )
+    electrodes: Electrodes
+    heartbeat: Heartbeat | None = None
+    levels: Annotated[dict[str, Level], Field(max_length=100)] = Field(default_factory=dict)
+    output: Output = Output()
+    solver: Solver = Solver()
+
+    @property
+    def named_levels(self) -> dict[str, Level]:
+        if self.levels:
+            return self.levels
+        if thorax := self.body.thorax:
+            sizes = {name: thorax.size[0] / count for name, count in _CELLS_ACROSS.items()}
+            return {name: Level.model_construct(size=size) for name, size in sizes.items()}
+        return {"coarse": Level(degree=1), "fine": Level(degree=2)}
+
+    @property
+    def materials(self) -> Tissues:
+        likenesses = THORAX_TISSUES if self.body.thorax else {}
+        return Tissues(self.tissues, likenesses, self.electrodes.frequency)
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        if not self.heartbeat:
+            return np.zeros(1)
+        evenly = np.linspace(0, self.heartbeat.period, _INSTANTS).round(12)
+        return np.array(self.output.times or evenly)
+
+    def mesh(self, level: str) -> NamedMesh:
+        if self.body.mesh:
+            return mesh_in(self.body.mesh)
+        assert self.body.thorax
+        return _thorax_mesh(self.body.thorax, self.named_levels[level].size)
+
+    def lumens(self, mesh: NamedMesh) -> list[str]:
+        """The true one first."""
+        assert self.heartbeat
+        stagnant = self.heartbeat.stagnant
+        usual = [name for name in ["false_lumen"] if name in mesh.regions]
+        return [self.heartbeat.lumen, *(usual if stagnant is None else stagnant)]
+
+    def level_names(self) -> list[str]:
+        levels = self.named_levels
+        return sorted(levels, key=lambda name: levels[name].degree / (levels[name].size or 1))
+
+    def summarise(self, level: str) -> LevelSummary:
+        from mechanobio.geometry.mesh_files import quality
+
+        mesh, degree = self.mesh(level), self.named_levels[level].degree
+        unknowns = round(len(mesh.points) * (degree / mesh.degree) ** 2.8)
+        extent = " x ".join(f"{side:.4g}" for side in np.ptp(mesh.points, axis=0))
+        tissues = self.materials.of_regions(mesh)
+        facts = {
+            "size": f"{extent} mm",
+            "cells": f"{len(mesh.cells):,} {mesh.shape[:-2]}a, of degree {degree}",
+            "unknowns": f"about {unknowns:,}, complex",
+            "quality": f"scaled Jacobians from {quality(mesh).min():.2g}",
+            "tissues": ", ".join(f"{name} {value.real:.3g}" for name, value in tissues.items())
+            + " S/m",
+        }
+        return LevelSummary(facts, 4e8 + (5500 if degree == 2 else 4000) * unknowns)
+
+    def solve(self, level: str, job: Job) -> "xr.Dataset":
+        job.report(0.0, "preparing (a first run compiles its kernels)")
+        from mechanobio.models.impedance.simulation import simulate  # loads DOLFINx
+
+        return simulate(self, level, job)
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if not self.heartbeat:
+            if self.output.times:
+                yield ("output", "times"), "needs a [heartbeat]; without one, nothing changes"
+            if "impedance_change" in self.study.outputs:
+                yield ("study", "outputs"), "impedance_change needs a [heartbeat]"
+        if faults := list(self._faults_of_levels()):
+            yield from faults
+            return
+        mesh = self.mesh(self.level_names()[0])
+        if self.body.mesh and (cause := disconnection(mesh)):
+            yield ("body", "mesh", "file"), f"{self.body.mesh.file.path}: {cause}"
+        for key, cause in self.materials.faults(mesh, ["false_lumen"] if self.body.thorax else []):
+            yield ("tissues", *key), cause
+        for key, cause in faults_of_electrodes(self.electrodes, mesh):
+            yield ("electrodes", *key), cause
+        for index, name in enumerate(self.lumens(mesh) if self.heartbeat else []):
+            if name not in mesh.regions:
+                cause = f"the body has no region {name!r}; {suggest(name, mesh.regions)}"
+                yield ("heartbeat", "stagnant" if index else "lumen"), cause
+
+    def _faults_of_levels(self) -> Iterator[Fault]:
+        thorax = self.body.thorax
+        for name, level in self.levels.items():
+            key = ("levels", name, "size")
+            if not thorax:
+                if level.size:
+                    yield key, "is for the thorax; the levels of a mesh file differ in degree"
+            elif not level.size:
+                yield key, "missing; the thorax needs it"
+            elif (cells := 4.2 * np.prod(np.divide(thorax.size, level.size))) > MOST_CELLS:
+                yield key, f"gives about {cells:.1e} cells, and the limit is {MOST_CELLS:,}"
+
+
+@lru_cache(maxsize=3)
+def _thorax_mesh(thorax: Thorax, size: float) -> NamedMesh:
+    from mechanobio.models.impedance.thorax_mesh import mesh_thorax  # loads gmsh
+
+    return mesh_thorax(thorax, size)
