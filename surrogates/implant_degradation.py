@@ -70,7 +70,7 @@ def experiment(case: mb.Case, alloy: str, setting: str, options: argparse.Namesp
 
 
 def kriging_error(each: Experiment) -> float:
-    """The paper's equation 6, on the first samples, for the worst of the days that were measured."""
+    """The paper's equation 6, on the first samples, for the worst of the measured days."""
     (batch,) = each.runs.levels.values()
     outputs = batch["volume_loss"].sel(time=each.data["time"])
     inputs = np.log(batch.points[: each.samples])

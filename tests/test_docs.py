@@ -13,6 +13,7 @@ from mechanobio.models.degradation.implant import Implant
 from mechanobio.models.degradation.model import Degradation
 from mechanobio.models.degradation.settings import Kinetics
 from mechanobio.models.expansion.model import Expansion
+from mechanobio.models.impedance.model import Impedance
 from tests.support import EXAMPLES, ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,6 +60,7 @@ def keys_of(annotation):
     [
         ("tissue-expansion-case.md", [Expansion, NeoHookean, Hill]),
         ("degradation-case.md", [Degradation, *family(Implant), *family(Kinetics)]),
+        ("impedance-case.md", [Impedance]),
     ],
 )
 def test_every_key_is_in_the_reference(page, tables):

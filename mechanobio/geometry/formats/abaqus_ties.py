@@ -35,7 +35,7 @@ def tied_nodes(
         partner = np.arange(len(points))
         partner[pairs[0]] = pairs[1]
         found = RowIndex(np.sort(other.faces)).find(np.sort(partner[one.faces]))
-        match = np.count_nonzero(found != ABSENT) >= min(len(one.faces), len(other.faces))
+        match = int(np.count_nonzero(found != ABSENT)) >= min(len(one.faces), len(other.faces))
     else:
         match = pairs.shape[1] == len(one.nodes) == len(other.nodes)
     if not match:

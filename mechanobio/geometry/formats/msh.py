@@ -152,7 +152,7 @@ class _File:
             raise ValueError(f"it has no {'$Elements' if self.points else '$Nodes'}")
         labels = Labels(joined(self.node_labels), "node")
         blocks = [replace(b, nodes=labels.rows(b.nodes, f"a {b.kind}")) for b in self.blocks]
-        groups = defaultdict(list)
+        groups: dict[str, list[Any]] = defaultdict(list)
         for tag, members in sorted(self.members.items()):
             groups[self.names.get(tag) or str(tag[1])] += members
         named = {name: joined(members) for name, members in groups.items()}

@@ -43,7 +43,7 @@ def groups_from(
         for array, found in tagged:
             sets = _merged_sets(array, by_dimension)
             for value, members in found.items():
-                if value == "" or (array, value) == ("gmsh:physical", 0) or (sets and value < 0):
+                if not str(value) or (array, value) == ("gmsh:physical", 0) or (sets and value < 0):
                     continue
                 if isinstance(value, str):
                     groups[value].append(members)

@@ -90,7 +90,7 @@ def _draw_cut(
     axes.tripcolor(
         triangles, facecolors=cut["region"], cmap=palette, vmin=-0.5, vmax=palette.N - 0.5
     )
-    levels = np.linspace(*grid.get_data_range("potential"), 22)[1:-1]
+    levels = np.linspace(grid["potential"].min(), grid["potential"].max(), 22)[1:-1]
     if ((cut["potential"].min() < levels) & (levels < cut["potential"].max())).any():
         axes.tricontour(triangles, cut["potential"], levels, colors="k", linewidths=0.4)
 
