@@ -197,7 +197,7 @@ def diagnosis(runs: dict[str, Any], patients: xr.DataArray, out: Path) -> Any:
         )
         axes.legend(frameon=False, fontsize=8)
     figure.suptitle(
-        "Posteriors from one synthetic signal each, with the decimal logarithm of the odds of dissection"
+        "Posteriors from one synthetic signal each, with the base-10 log odds of dissection"
     )
     figure.savefig(out / "diagnosis.png")
     return findings

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from mpi4py import MPI
-from pydantic import Field
+from pydantic import Field, StrictInt
 
 from mechanobio.core.errors import suggest
-from mechanobio.core.tables import AnySpelling, Fault, Table
+from mechanobio.core.tables import AnySpelling, Fault, NotNegative, Table
 from mechanobio.core.uncertain import Distribution, Study
 
 if TYPE_CHECKING:
@@ -70,3 +70,19 @@ class Model(Table):
                 cause = f"{name!r} is not an output; {suggest(name, self.outputs)}"
                 yield ("study", "outputs", index), cause
         yield from self.study.unknown_levels(self.level_names())
+
+
+class ImagedModel(Model):
+    """A stochastic model that is calibrated to an image, and not through a surrogate.
+
+    Its result has `image(channel, row, column)`. A study gives each of its runs another seed.
+    """
+
+    seed: Annotated[StrictInt, NotNegative] = 0
+
+    @abstractmethod
+    def observe(self, path: Path) -> "xr.DataArray":
+        """A user's file as such an image, by the case's `[target]`. Raises `InputError`.
+
+        The attribute `notes` has a line for each thing that the user should know of the reading.
+        """

@@ -1,0 +1,1 @@
+"""Tumour and T cells as agents in a plane."""

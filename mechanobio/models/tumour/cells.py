@@ -1,0 +1,23 @@
+"""A list of cells, as a simulation ends with it or a microscope sees it."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+CellType = Literal["tumour", "dead_tumour", "active_t", "suppressed_t"]
+CELL_TYPES: tuple[CellType, ...] = get_args(CellType)
+
+
+@dataclass(frozen=True)
+class Cells:
+    positions: NDArray[np.float64]
+    """A row of x and y for each cell, in µm."""
+    types: NDArray[np.int8]
+    """Indices into `CELL_TYPES`."""
+    pdl1: NDArray[np.float64]
+    """On any scale from 0. Only that of living tumour cells is used."""
+
+    def of_type(self, name: CellType) -> NDArray[np.bool_]:
+        return self.types == CELL_TYPES.index(name)
