@@ -31,10 +31,17 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="mechanobio-")
 
 
+@cache
+def _version_of(package: Path) -> str:
+    """Numba notices a change in a function's own file, but not in those of what it calls."""
+    sources = b"".join(file.read_bytes() for file in sorted(package.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:12]
+
+
 def compiled[F: Callable[..., object]](function: F) -> F:
     """`numba.njit`, cached with the rest of our machine code and not beside the source."""
-    chosen = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = chosen or str(native_cache() / "numba")
+    chosen, package = numba.config.CACHE_DIR, Path(function.__code__.co_filename).parent
+    numba.config.CACHE_DIR = chosen or str(native_cache() / "numba" / _version_of(package))
     try:
         return numba.njit(cache=True, error_model="numpy")(function)
     finally:

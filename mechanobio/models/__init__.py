@@ -16,6 +16,7 @@ _PACKAGES = {
     "tissue-expansion": "mechanobio.models.expansion",
     "degradation": "mechanobio.models.degradation",
     "impedance": "mechanobio.models.impedance",
+    "tumour": "mechanobio.models.tumour",
 }
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
+from mechanobio.geometry.resampling import area_averaging
 from mechanobio.models.degradation.nodes import Array, Nodes
 from mechanobio.models.degradation.phases import Phases
 
@@ -53,7 +54,7 @@ class Gauge:
         side = (size[counts > 1].prod() / max(cells, 1)) ** (1 / max(int((counts > 1).sum()), 1))
         coarse = np.rint(size / side).astype(int).clip(1, counts)
         self.coarse_cell = size / coarse
-        along, *self._averages_across = map(_averaging, coarse, counts)
+        along, *self._averages_across = map(area_averaging, coarse, counts)
         self._average_along = np.pad(along, ((0, 0), (gripped, gripped)))[:, slab.planes_of_body]
 
     def measure(self, concentration: Array) -> Remains:
@@ -88,12 +89,6 @@ class Gauge:
         kept = 1 - ((lost - worse) / np.maximum(counts, 1)).clip(0, 1)
         nodes.scatter(kept[grades], self._shares)
         return lost / phases.count_at_first, self._shares[phases.slab.body]
-
-
-def _averaging(coarse: int, fine: int) -> Array:
-    """The share that each of the fine cells along a line has in each of the coarse ones."""
-    covered = np.arange(fine + 1) * coarse / fine - np.arange(coarse)[:, None]
-    return np.diff(covered.clip(0, 1))
 
 
 @compiled
