@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -38,6 +38,18 @@ def _split(heading: str) -> tuple[str, str]:
     return _plain(match[1]), match[2] or match[3] or ""
 
 
+def find_header(text: str, score: Callable[[list[str]], int]) -> tuple[int, int, str]:
+    """The best score of a line near the top, how many lines are above it, and its separator."""
+    found = [
+        (score(row), -number, separator)
+        for separator in "\t,;"
+        for number, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
+        for row in csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
+    ]
+    best, below, separator = max(found, default=(0, 0, ","))
+    return best, -below, separator
+
+
 @dataclass(frozen=True)
 class Spreadsheet:
     """Names are matched whatever their case and punctuation."""
@@ -53,36 +65,37 @@ class Spreadsheet:
         """The header is the first line that has the most of the `expected` names."""
         text, names = read_text(path, LARGEST_TABLE), list(expected)
         wanted = set(map(_plain, names))
-        found = [
-            (len(wanted & {_split(cell)[0] for cell in row}), -number, separator)
-            for separator in "\t,;"
-            for number, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
-            for row in csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
-        ]
-        matches, above, separator = max(found, default=(0, 0, ","))
+        matches, above, separator = find_header(
+            text, lambda row: len(wanted & {_split(cell)[0] for cell in row})
+        )
         if not matches:
             raise InputError(
                 f"{path}: no line near the top names a column {' or '.join(map(repr, names))}"
             )
+        return cls.parse(str(path), text, above, separator)
+
+    @classmethod
+    def parse(cls, source: str, text: str, above: int, separator: str) -> "Spreadsheet":
+        """`above` is the number of lines before the header."""
         reader = csv.reader(
-            io.StringIO(text.split("\n", -above)[-1]), delimiter=separator, skipinitialspace=True
+            io.StringIO(text.split("\n", above)[-1]), delimiter=separator, skipinitialspace=True
         )
         try:
             headings = next(reader)
             rows = {}
             for row in reader:
                 if any(map(str.strip, row)):
-                    rows[reader.line_num - above] = row
+                    rows[reader.line_num + above] = row
         except csv.Error as error:
-            raise InputError(f"{path}: line {reader.line_num - above}: {error}") from None
+            raise InputError(f"{source}: line {reader.line_num + above}: {error}") from None
         for line, row in rows.items():
             if any(map(str.strip, row[len(headings) :])):
                 raise InputError(
-                    f"{path}: line {line} has more cells than the header (decimal commas?)"
+                    f"{source}: line {line} has more cells than the header (decimal commas?)"
                 )
         if not rows:
-            raise InputError(f"{path}: has no rows below its header")
-        return cls(str(path), headings, rows, separator)
+            raise InputError(f"{source}: has no rows below its header")
+        return cls(source, headings, rows, separator)
 
     @classmethod
     def of(cls, columns: Mapping[str, Iterable[object]], source: str) -> "Spreadsheet":
