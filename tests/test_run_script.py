@@ -8,7 +8,7 @@ import pytest
 from tests.support import ROOT
 
 PIXI = """#!/bin/sh
-if [ "$1" = shell-hook ]; then echo 'export ACTIVATED=yes'; else echo "pixi $*"; fi
+if [ "$1" = shell-hook ]; then echo "export ACTIVATED=$8"; else echo "pixi $*"; fi
 """
 
 
@@ -37,12 +37,19 @@ def run(checkout, *arguments):
 
 def test_pixi_on_the_path_runs_tasks_and_arguments_pass_untouched(checkout):
     add_program(checkout / "tools" / "pixi", PIXI)
-    assert (
-        run(checkout, "demo").stdout == f"pixi run --manifest-path {checkout}/pyproject.toml demo\n"
-    )
-    assert run(checkout, "printenv", "ACTIVATED").stdout == "yes\n"
+    project = f"--manifest-path {checkout}/pyproject.toml --environment default"
+    assert run(checkout, "demo").stdout == f"pixi run {project} demo\n"
+    assert run(checkout, "printenv", "ACTIVATED").stdout == "default\n"
     awkward = """a 'b' "c" $HOME * ;"""
     assert run(checkout, "printf", "%s", awkward).stdout == awkward
+
+
+def test_checks_and_the_encoder_option_take_the_environment_with_pytorch(checkout):
+    add_program(checkout / "tools" / "pixi", PIXI)
+    for task in ("test", "lint"):
+        assert run(checkout, task).stdout.endswith(f"--environment encoder {task}\n")
+    assert run(checkout, "--encoder", "printenv", "ACTIVATED").stdout == "encoder\n"
+    assert run(checkout, "--encoder").returncode == 2
 
 
 @pytest.mark.parametrize("installer", ["micromamba", "mamba", "conda"])
