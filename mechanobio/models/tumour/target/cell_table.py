@@ -69,8 +69,8 @@ def _rows_of_cells(export: Export, layout: Layout, notes: list[str]) -> pd.DataF
     """With coordinates that are numbers."""
     axes = [layout.x, layout.y]
     numbers = [column for column in (*axes, layout.pdl1) if column is not None]
-    words = [*layout.phenotypes, *layout.markers, *layout.fields, layout.label]
-    words = [column for column in words if column is not None]
+    label = [] if layout.label is None else [layout.label]
+    words = [*layout.phenotypes, *layout.markers, *layout.fields, *label]
     if both := set(numbers) & set(words):
         raise ValueError(f"column {export.headings[both.pop()]}: cannot have two meanings")
     rows = export.read(numbers, words)

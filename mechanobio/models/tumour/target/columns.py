@@ -131,7 +131,8 @@ def _coordinate(headings: list[str], axis: str, target: Target) -> int:
     if not found:
         raise ValueError(
             f"no column gives the cells' {axis} coordinates; export their centroids, or set "
-            f"target.x_column and target.y_column. The columns are {listing(filter(None, headings))}"
+            f"target.x_column and target.y_column. "
+            f"The columns are {listing(filter(None, headings))}"
         )
     if len(found) > 1:
         raise ValueError(

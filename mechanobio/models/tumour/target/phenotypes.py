@@ -30,6 +30,7 @@ _DYE = re.compile(
 _SPELLINGS = (
     (r"[\N{MINUS SIGN}\N{EN DASH}⁻]", "-"),
     (r"\bpd[- ]?(l?)[- ]?1", r"pd\g<1>1"),
+    (r"\bt-cell", "t cell"),
     (r"\bpan[- ](?=c|k)", "pan"),
     (r"\b(casp(?:ase)?)[- ]?3(?:/7)?", r"\1"),
     (r"(?<=\w)[- ]?(pos(itive)?|high|hi)\b", "+"),
@@ -56,7 +57,7 @@ def markers(name: str) -> tuple[set[str], set[str]]:
     affirmed: set[str] = set()
     denied: set[str] = set()
     for part in name.split(":"):  # QuPath's composite classes
-        found = set()
+        found: set[str] = set()
         for word, sign in re.findall(r"([^\W_]+)([-+]?)", part):
             known = (meaning for meaning, words in _MEANINGS.items() if words.fullmatch(word))
             meaning = next(known, "filler" if sign or not word.isalpha() else "unknown")

@@ -10,9 +10,6 @@ from mechanobio.core.tables import Fault, Table, plain_word
 from mechanobio.core.units import Unit
 from mechanobio.models.tumour.cells import CellType
 
-Role = CellType | Literal["pdl1"]
-"""What a channel of an image shows."""
-
 
 def _our_spelling(value: object) -> object:
     word = plain_word(value)
