@@ -196,6 +196,12 @@ def test_a_real_micrograph_of_one_cell_has_one_cell(tmp_path):
     assert cells.positions[0] == pytest.approx(middle, abs=1.5)
 
 
+def test_a_real_bright_field_image_is_refused(tmp_path):
+    PIL.Image.fromarray(data.immunohistochemistry()).save(tmp_path / "ihc.png")
+    with pytest.raises(InputError, match="bright on dark"):
+        read(tmp_path / "ihc.png", **COLOURS)
+
+
 @pytest.mark.parametrize(
     ("name", "keys", "cause"),
     [

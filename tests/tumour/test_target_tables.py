@@ -28,6 +28,7 @@ EXPORTS = {
         "Class,Centroid X px,Centroid Y px,PD-L1: Cell: Mean\nTumor,21,40,1.5\nCD8,60,81,NaN\n",
         HALF,
     ),
+    "capitals": ("CLASS,X UM,Y UM,PDL1\nTUMOR,10.5,20,1.5\nCD8,30,40.5,0\n", {}),
     "inform": (
         "Sample Name\tTissue Category\tPhenotype\tCell X Position\tCell Y Position\t"
         "Entire Cell Area (pixels)\tEntire Cell PDL1 (Opal 520) Total (Normalized Counts, Total "
@@ -103,7 +104,8 @@ NAMES = {
     "active_t": "active_t|CD8+|T cell|T-cells|CD8-T-cell|CD3+CD8+|CD8+PD-1-|CK-CD8+|Cytotoxic T",
     "suppressed_t": "suppressed_t|Exhausted CD8|CD8+PD-1+|CD8: PD1|PD-1+ CD8 T cell|exhausted",
     None: "CK-|CK\N{MINUS SIGN}|CK neg|CK (-)|CK: Negative|PanCK_negative|non-tumor|Not tumour"
-    "|FoxP3+|CD68+|CD8+FoxP3+|CK+CD8+|CD4 T cell|regulatory T cell|Tumor-associated macrophage|PD-1+"
+    "|FoxP3+|CD68+|CD8+FoxP3+"
+    "|CK+CD8+|CD4 T cell|regulatory T cell|Tumor-associated macrophage|PD-1+"
     "|Tumor stroma|CD3+CD8-|CD3+|dead T cell|CK- PI+|PD-L1+|Immune cells|other|1|",
 }
 
@@ -119,7 +121,7 @@ def test_only_clear_names_have_a_type():
     [
         " ,Area,X,Y\n1,80.5,5,5\n2,70.5,5,5\n",
         " ,Label,X,Y,Ch\n1,day3.tif,5,5,2\n2,day3.tif,5,5,2\n",
-        "label,centroid_x,centroid_y,Class\n1,5,5,\n2,5,5,\n",
+        "label,centroid_x,centroid_y\n1,5,5\n2,5,5\n",
     ],
 )
 def test_a_table_without_phenotypes_is_of_one_type(text, read):
@@ -131,6 +133,10 @@ def test_pdl1_can_be_a_class_or_have_gaps(read):
     cells, _ = read("x,y,class\n1,2,Tumor: PD-L1+\n3,4,Tumor: PD-L1-\n5,6,Tumor\n")
     assert cells.pdl1.tolist() == [1, 0, 0]
     assert read("x,y,pdl1\n1,2,-1\n3,4,#N/A\n5,6,2\n7,8,4\n")[0].pdl1.tolist() == [0, 2, 2, 4]
+
+
+def test_a_unit_in_capitals_is_read(read):
+    assert read("Centroid X µm,Centroid Y µm\n1,2\n".upper())[0].positions.tolist() == [[1, 2]]
 
 
 def test_one_field_is_chosen_or_all(read):
@@ -155,6 +161,7 @@ def test_coordinates_without_a_unit_are_micrometres_if_plausible(read):
     ("text", "keys", "cause"),
     [
         ("", {}, "is empty"),
+        ("x,y,Phenotype\n1,2,\n", {}, "column Phenotype: is empty"),
         ("x,y\n", {}, "no rows"),
         (" ,Area,Mean\n1,2,3\n", {}, "target.x_column.*The columns are Area, Mean"),
         ("x,y,x\n1,2,3\n", {}, "more than one column could be x"),

@@ -40,6 +40,11 @@ def cells_in_table(
     if titles is not None and not target.field_column:
         fields["Label"] = titles
     chosen = _in_one_field(fields, phenotypes, target)
+    if _unclassified(rows, layout, phenotypes) and len(wanted) > 1 and not target.cell_type:
+        raise ValueError(
+            f"column {export.headings[layout.phenotypes[0]]}: is empty; classify the cells, or "
+            "set target.cell_type if all are of one type"
+        )
     types = _types(phenotypes, chosen, target, wanted, notes)
     rows, types = rows[chosen], types[chosen]
 
@@ -115,6 +120,11 @@ def _phenotypes(
 
     blank = pd.Series(pd.Categorical.from_codes(np.zeros(len(rows), int), [""]), rows.index)
     return next(filter(tells_types, options), blank), titles
+
+
+def _unclassified(rows: pd.DataFrame, layout: Layout, phenotypes: pd.Series) -> bool:
+    columns = [phenotypes, *(rows[column] for column in layout.phenotypes)]
+    return bool(layout.phenotypes) and all((column == "").all() for column in columns)
 
 
 def _without_decimals(name: str) -> str:

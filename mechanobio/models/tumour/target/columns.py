@@ -40,7 +40,7 @@ _COMPARTMENTS = ("cell", "membrane", "cytoplasm", "", "nucleus")
 
 def words_of(heading: str) -> str:
     """In lower case, without punctuation, and with µm as um however it was mangled."""
-    heading = re.sub(r"(Â?[µμ]|¬µ|[\ufffd?]+)[mM]", " um", heading)
+    heading = re.sub(r"(Â?[µμ\N{GREEK CAPITAL LETTER MU}]|¬µ|[\ufffd?]+)[mM]", " um", heading)
     return re.sub(r"[\W_]+", " ", heading).strip().casefold()
 
 

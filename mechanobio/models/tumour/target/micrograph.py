@@ -22,6 +22,7 @@ _RESOLUTION_UNITS: dict[int, float] = {
     tifffile.RESUNIT.INCH: 25400,
     tifffile.RESUNIT.CENTIMETER: 1e4,
 }
+_PALE = 100  # of 255, in every colour
 _COLOURS = ["red", "green", "blue"]
 _COARSEST_UNTAGGED = 10.0  # µm; a coarser resolution is meant for a screen or a printer
 
@@ -60,6 +61,12 @@ def _picture(path: Path) -> Micrograph:
 
 def _in_colour(samples: NDArray[Any], pixel_size: PixelSize | None) -> Micrograph:
     """Without transparency, and as one channel if it is grey."""
+    frame = np.concatenate([samples[:3, [0, -1]], samples[:3, :, [0, -1]].swapaxes(1, 2)], axis=2)
+    colours = frame if len(samples) >= 3 else frame[:1]
+    if samples.dtype == np.uint8 and np.median(colours.min(axis=0)) > _PALE:
+        raise ValueError(
+            "has a pale background; cells should be bright on dark, as in fluorescence"
+        )
     if len(samples) < 3 or (samples[1:3] == samples[0]).all():
         return Micrograph(samples[:1], [""], pixel_size)
     return Micrograph(samples[:3], _COLOURS, pixel_size)

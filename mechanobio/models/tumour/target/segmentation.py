@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from skimage.measure import block_reduce
 from skimage.restoration import inpaint_biharmonic
+from skimage.segmentation import clear_border
 from skimage.transform import resize
 from skimage.util import view_as_blocks
 
@@ -41,8 +42,9 @@ def likeliest_diameter(plane: Plane, diameters: Sequence[float], grain: float) -
     sample = plane[tuple(slice(start, start + _SAMPLE) for start in starts.clip(min=0))]
     responses = np.array([_response(sample, diameter) for diameter in diameters])
     peaks = responses == ndimage.maximum_filter(responses, 3, mode="nearest")
+    # An edge breaks into more peaks the finer the scale, so each counts by its length.
     votes = [
-        np.square(response[peak & _significant(sample, response, diameter, grain)]).sum()
+        diameter * np.square(response[peak & _significant(sample, response, diameter, grain)]).sum()
         for response, peak, diameter in zip(responses, peaks, diameters, strict=True)
     ]
     return diameters[int(np.argmax(votes))] if any(votes) else diameters[len(diameters) // 2]
@@ -68,7 +70,7 @@ def find_cells(plane: Plane, diameter: float, grain: float) -> tuple[Points, Mas
     lattice = np.zeros_like(inside)
     lattice[::step, ::step] = inside[::step, ::step]
     centres = _spaced(strongest_first(peaks & spots), _CLOSEST * diameter)
-    for candidates, spacing in ((peaks & inside & ~spots, 0.7), (lattice, 0.85)):
+    for candidates, spacing in ((peaks & inside & ~spots, 0.7), (lattice, 0.9)):
         points = strongest_first(candidates)
         points = points[KDTree(centres).query(points)[0] > spacing * diameter]
         centres = np.concatenate([centres, _spaced(points, spacing * diameter)])
@@ -109,7 +111,7 @@ def _significant(plane: Plane, response: Plane, diameter: float, grain: float) -
     quiet = seen & (measured <= np.median(measured[seen]))
     tiles = view_as_blocks(response[whole], (tile, tile))[quiet][:_ENOUGH_TILES]
     # Noise is coarser than white once an image is resampled, but unlike cells it stays normal.
-    most = _COARSEST_NOISE if _is_normal(tiles) else 3
+    most = _COARSEST_NOISE if _is_normal(tiles) else 1.5
     noise = min(np.median(measured[quiet]), most * np.quantile(white[seen], 0.25))
 
     # At the frame, the filter counts mirrored noise twice.
@@ -123,8 +125,9 @@ def _significant(plane: Plane, response: Plane, diameter: float, grain: float) -
 
 def _is_normal(tiles: Plane) -> bool:
     """By skewness and kurtosis."""
+    tiles = tiles - tiles.mean(axis=(1, 2), keepdims=True)
     scores = (tiles / (tiles.std(axis=(1, 2), keepdims=True) + 1e-30)).ravel()
-    return bool(abs(np.mean(scores**3)) < 0.15 and np.mean(scores**4) > 2.7)
+    return bool(abs(np.mean(scores**3)) < 0.2 and np.mean(scores**4) > 2.7)
 
 
 def _spaced(points: Points, spacing: float) -> Points:
@@ -149,8 +152,11 @@ def _stained(plane: Plane, spots: Mask, centres: Mask, diameter: float) -> Mask:
         rims = (regions > 0) & (distance < gap + 0.5)
         votes = np.bincount(regions[rims], raised[rims] - 0.4, count + 1)
         sheets |= (votes > 0)[regions]
-    height = smooth - _background(smooth, (distance > 0.6) & ~sheets & ~raised, diameter)
-    return (height > 0.4 * np.median(height[centres])) & (sheets | raised | (distance <= 1))
+    # What the cells enclose may be dim cells, so it does not tell the background.
+    outside = (distance > 1) & ~clear_border(distance > 1) & ~sheets
+    clear = outside if outside.mean() > 0.2 else (distance > 0.6) & ~sheets
+    height = smooth - _background(smooth, clear & ~raised, diameter)
+    return (height > 0.4 * np.median(height[centres])) & (raised | ~outside)
 
 
 def _background(plane: Plane, clear: Mask, diameter: float) -> Plane:
