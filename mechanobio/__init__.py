@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from mechanobio.models import load
     from mechanobio.studies.campaign import FailedRunsWarning, sample
     from mechanobio.studies.emulator import fit, open_surrogate
+    from mechanobio.studies.images.calibrator import image_calibrator
+    from mechanobio.studies.images.training import Training
+    from mechanobio.studies.learning import learn
+    from mechanobio.studies.optimisation import optimise
     from mechanobio.studies.sequential import sample_sequentially
     from mechanobio.studies.subjects import Function
 
@@ -33,11 +37,15 @@ __all__ = [
     "Rate",
     "StrainEnergy",
     "Stress",
+    "Training",
     "Unit",
     "fit",
+    "image_calibrator",
+    "learn",
     "load",
     "open_result",
     "open_surrogate",
+    "optimise",
     "sample",
     "sample_sequentially",
 ]
@@ -54,11 +62,15 @@ _HOMES = {
     "Rate": "core.units",
     "StrainEnergy": "mechanics.energies",
     "Stress": "core.units",
+    "Training": "studies.images.training",
     "Unit": "core.units",
     "fit": "studies.emulator",
+    "image_calibrator": "studies.images.calibrator",
+    "learn": "studies.learning",
     "load": "models",
     "open_result": "core.results",
     "open_surrogate": "studies.emulator",
+    "optimise": "studies.optimisation",
     "sample": "studies.campaign",
     "sample_sequentially": "studies.sequential",
 }

@@ -58,7 +58,8 @@ def _options(
 @app.command()
 def new(
     model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="tissue-expansion, degradation or impedance")
+        str,
+        typer.Argument(metavar="MODEL", help="tissue-expansion, degradation, impedance or tumour"),
     ],
 ) -> None:
     """Print a commented case that runs."""
@@ -127,17 +128,63 @@ def study(
 
 @app.command()
 def calibrate(
-    surrogate: SurrogateFile,
-    measurements: Annotated[Path, typer.Argument(metavar="CSV", help="The measurements.")],
+    study: Annotated[
+        Path, typer.Argument(metavar="STUDY", help="A study's folder, or its surrogate.nc.")
+    ],
+    target: Annotated[
+        Path,
+        typer.Argument(
+            metavar="TARGET",
+            help="A CSV of measurements. For a tumour: a cell table, an image or a result.nc.",
+        ),
+    ],
     out: Folder,
     output: OutputName = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="target.KEY=VALUE", help="How to read a tumour's target."),
+    ] = None,
+    search: Annotated[
+        bool, typer.Option("--search", help="Also fit a tumour by evolution, with new runs.")
+    ] = False,
+    population: Annotated[int, typer.Option(metavar="N", help="Of that search.")] = 50,
+    generations: Annotated[int, typer.Option(metavar="N", help="Of that search.")] = 10,
+    paper_encoders: Annotated[
+        bool, typer.Option("--paper-encoders", help="Search with 50 long-trained networks.")
+    ] = False,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Of the sampler.")] = 0,
     overwrite: Overwrite = False,
+    quiet: Quiet = False,
 ) -> None:
-    """Find the posterior of a study's inputs from measurements, and forecast its outputs."""
-    from mechanobio.studies import workflows
+    """Find the posterior of a study's inputs, from measurements or from a tumour's image."""
+    from mpi4py import MPI
 
-    posterior = _once(workflows.calibrate, surrogate, measurements, out, output, seed, overwrite)
+    from mechanobio.studies import workflows
+    from mechanobio.studies.images.library import STUDIED_CASE
+    from mechanobio.studies.images.training import Training
+
+    if (study / STUDIED_CASE).is_file() and output is None:
+        posterior = workflows.calibrate_to_image(
+            _load(study / STUDIED_CASE, changes),
+            study,
+            target,
+            out,
+            training=Training.paper() if paper_encoders else Training(),
+            search=(population, generations) if search else None,
+            seed=seed,
+            overwrite=overwrite,
+            progress=not quiet,
+            comm=MPI.COMM_WORLD,
+        )
+    elif changes or search or paper_encoders:
+        raise InputError(
+            f"{study}: --set, --search and --paper-encoders need the folder of a finished study "
+            "with images, and no --output"
+        )
+    else:
+        posterior = _once(workflows.calibrate, study, target, out, output, seed, overwrite)
+    for note in posterior.attrs.get("notes", "").splitlines():
+        say(f"note: {note}")
     rows = zip(
         posterior["input"].values,
         posterior["unit"].values,
@@ -146,9 +193,14 @@ def calibrate(
     )
     for name, unit, low, median, high in rows:
         say(f"{name} = {median:.4g} {unit}".rstrip() + f", with 90% from {low:.4g} to {high:.4g}")
+    if search:
+        for name, unit, best in zip(
+            *(posterior[key].values for key in ("input", "unit", "best")), strict=True
+        ):
+            say(f"the search's best {name} = {best:.4g} {unit}".rstrip())
     say(posterior.attrs["findings"])
     say(f"posterior  {out / workflows.POSTERIOR}\nreport     {out / workflows.CALIBRATION_REPORT}")
-    if not posterior.attrs["converged"]:
+    if not posterior.attrs.get("converged", True):
         raise ComputationError("the chains have not converged")
 
 

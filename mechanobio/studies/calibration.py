@@ -4,7 +4,6 @@ The walk is in scores: each input mapped so that its prior is a standard normal.
 """
 
 from collections.abc import Mapping
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,19 +12,24 @@ import xarray as xr
 from mechanobio.core.spreadsheets import Spreadsheet
 from mechanobio.core.threads import one_thread
 from mechanobio.studies import ensemble
+from mechanobio.studies.findings import (
+    KEPT_DRAWS,
+    findings_on,
+    has_left_the_prior,
+    labelled_posterior,
+)
 from mechanobio.studies.labelled import Labelled, unit_of
 from mechanobio.studies.measurements import Measurements
 from mechanobio.studies.propagation import MEDIAN_AND_90, forecast
 from mechanobio.studies.space import Space
 from mechanobio.surrogates.arrays import Array
 
-ALL_CLEAR = "The data inform every input."
-_KEPT, _FITTED = 4000, 200
+_FITTED = 200
 _ERROR_MODES = 12
 _VALUES_AT_ONCE = 100_000  # points times measurements
 _NOISE_SPREAD = 2.5  # of its logarithm
-_FELT = 0.25  # in chi-squared; to narrow a normal prior to _UNINFORMED takes 0.9
-_UNINFORMED, _ENTANGLED, _MISFIT = 0.8, 0.9, 3.0
+_FELT = 0.25  # in chi-squared; to narrow a normal prior by a fifth takes 0.9
+_MISFIT = 3.0
 
 
 class _Likelihood:
@@ -85,7 +89,7 @@ class Posterior:
         likelihood, random = _Likelihood(model, space, data), np.random.default_rng(seed)
         with one_thread():
             self.walk = ensemble.draw(likelihood, len(space) + (data.sd is None), random)
-        scores = random.permutation(self.walk.draws)[:_KEPT]
+        scores = random.permutation(self.walk.draws)[:KEPT_DRAWS]
         self.scores = scores[:, : len(space)]
         self.noise = likelihood.noise(scores)
         """A row of the stated sd, or a column of draws."""
@@ -127,17 +131,14 @@ def calibrate(
     posterior = Posterior(model, space, data, seed)
     scores, walk = posterior.scores, posterior.walk
     points = space.at_scores(scores)
-    changed = (scores.std(axis=0) < _UNINFORMED) | (np.abs(scores.mean(axis=0)) > 1)
+    changed = has_left_the_prior(scores)
     identified = np.array([each and posterior.feels(index) for index, each in enumerate(changed)])
-    findings = _findings(space, scores, changed, identified)
+    findings = findings_on(space, scores, changed, identified)
     findings += _doubts(model, data, posterior, points)
 
     units = {"units": unit_of(model.template) or "1"}
-    result = xr.Dataset(
+    result = labelled_posterior(space, points, identified, findings).assign(
         {
-            "draws": (("draw", "input"), points),
-            "quantiles": (("probability", "input"), np.quantile(points, MEDIAN_AND_90, axis=0)),
-            "identified": ("input", identified),
             "r_hat": ("input", walk.r_hat[: len(space)]),
             "effective_draws": ("input", walk.effective[: len(space)]),
             "measured": ("measurement", data.values, units),
@@ -148,19 +149,10 @@ def calibrate(
                 np.quantile(posterior.fitted, MEDIAN_AND_90, axis=0),
                 units,
             ),
-        },
-        coords={
-            "input": space.names,
-            "unit": ("input", [each.unit for each in space.inputs.values()]),
-            "probability": MEDIAN_AND_90,
-        },
-        attrs={
-            "output": model.name,
-            "converged": int(walk.converged),
-            "surrogate_error": posterior.surrogate_error,
-            "findings": "\n".join(findings or [ALL_CLEAR]),
-            "space": space.to_json(),
-        },
+        }
+    )
+    result.attrs.update(
+        output=model.name, converged=int(walk.converged), surrogate_error=posterior.surrogate_error
     )
     if data.sd is None:
         result["noise"] = ("draw", posterior.noise[:, 0], units)
@@ -195,25 +187,3 @@ def _doubts(model: Labelled, data: Measurements, posterior: Posterior, points: A
             "where the surrogate extrapolates."
         )
     return doubts
-
-
-def _findings(space: Space, scores: Array, changed: Array, identified: Array) -> list[str]:
-    findings = [
-        f"The data cannot identify {name}: its posterior "
-        + ("is shaped by the surrogate's error." if moved else "is nearly its prior.")
-        for name, moved, known in zip(space.names, changed, identified, strict=True)
-        if not known
-    ]
-    correlations = np.atleast_2d(np.corrcoef(scores.T))
-    for (i, first), (j, second) in combinations(enumerate(space.names), 2):
-        if abs(correlations[i, j]) > _ENTANGLED:
-            findings.append(
-                f"The data fix a combination of {first} and {second} much better than either "
-                f"(correlation {correlations[i, j]:.2f})."
-            )
-    for name, each, column in zip(space.names, space.inputs.values(), scores.T, strict=True):
-        if each.family.endswith("uniform") and abs(np.median(column)) > 2.3:
-            findings.append(
-                f"{name} is pressed against a bound of its prior, which may be too narrow."
-            )
-    return findings

@@ -25,7 +25,7 @@ from mechanobio.core.uncertain import Study
 from mechanobio.studies.runs import Batch, Failure, Runs
 from mechanobio.studies.scheduler import share_out
 from mechanobio.studies.store import RunName, Store
-from mechanobio.studies.subjects import CaseSubject, Function, Subject
+from mechanobio.studies.subjects import Function, Subject, subject_of
 from mechanobio.surrogates.arrays import Array
 
 
@@ -53,7 +53,6 @@ class Campaign:
     def complete(self, retry_failed: bool = False) -> Runs:
         """Run whatever the plan has and the store has not."""
         self.plan = self.comm.bcast(self.plan)
-        on_root(self.comm, partial(self._store.save, self.plan))
         batches = {level: self._points(level) for level in self.levels}
         held_out = self.plan.validation[: self.study.validation_runs]
         # The largest first, so that no rank is left with one when the others have finished.
@@ -63,13 +62,7 @@ class Campaign:
         ]
         names.sort(key=lambda name: -self.study.ranks.get(name.level, 1))
 
-        self._run(on_root(self.comm, partial(self._still_to_run, names, retry_failed)))
-        unread = [name for name in names if name not in self._results]
-        mine = unread[self.comm.rank :: self.comm.size]
-        for read in on_each(
-            self.comm, lambda: {name: read_stored(self._store.file(name)) for name in mine}
-        ):
-            self._results |= read
+        self._obtain(names, retry_failed)
         failures = [
             Failure(
                 name.level,
@@ -93,6 +86,24 @@ class Campaign:
             failures,
             self.subject.description,
         )
+
+    def results(self, level: str, points: list[int]) -> dict[int, xr.Dataset]:
+        """At these points of the plan, running what the store has not. Failures are left out."""
+        names = [RunName(level, point) for point in dict.fromkeys(points)]
+        self._obtain(names, retry_failed=False)
+        found = {name.point: self._results[name] for name in names}
+        return {point: result for point, result in found.items() if "failure" not in result.attrs}
+
+    def _obtain(self, names: list[RunName], retry_failed: bool) -> None:
+        on_root(self.comm, partial(self._store.save, self.plan))
+        self._run(on_root(self.comm, partial(self._still_to_run, names, retry_failed)))
+        unread = [name for name in names if name not in self._results]
+        mine = unread[self.comm.rank :: self.comm.size]
+        for read in on_each(self.comm, lambda: {name: self._read(name) for name in mine}):
+            self._results |= read
+
+    def _read(self, name: RunName) -> xr.Dataset:
+        return self.subject.worth_keeping(read_stored(self._store.file(name)))
 
     def _points(self, level: str) -> list[int]:
         planned = self.plan.planned[level][: self.study.runs[level]]
@@ -159,7 +170,7 @@ def campaign_of(
     progress: bool,
 ) -> Iterator[Campaign]:
     """`changes` are to the case's `[study]`, and None leaves a key as it is."""
-    subject: Subject = CaseSubject(model) if isinstance(model, Case) else model
+    subject = subject_of(model)
     given = {key: value for key, value in changes.items() if value is not None}
     # With other runs than the case's, its validation runs would be an expensive surprise.
     defaults = subject.study.model_dump(
@@ -178,6 +189,13 @@ def campaign_of(
             faults or [(("study", "runs"), "missing; give a number of runs for each level")],
         )
 
+    with store_folder(store, comm) as folder:
+        yield Campaign(subject, study, folder, comm, progress)
+
+
+@contextmanager
+def store_folder(store: str | PathLike[str] | None, comm: MPI.Comm) -> Iterator[Path]:
+    """`store`, or else a temporary one."""
     with ExitStack() as stack:
         # Ranks on other machines have to see it too, so under MPI it is in the working folder.
         place = Path.cwd() if comm.size > 1 else None
@@ -185,7 +203,7 @@ def campaign_of(
             comm,
             lambda: stack.enter_context(tempfile.TemporaryDirectory(prefix=".study-", dir=place)),
         )
-        yield Campaign(subject, study, Path(folder).expanduser(), comm, progress)
+        yield Path(folder).expanduser()
 
 
 def warn_of_failures(runs: Runs, comm: MPI.Comm) -> Runs:

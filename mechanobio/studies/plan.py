@@ -51,6 +51,13 @@ class Plan(BaseModel):
         self.quantiles += quantiles.tolist()
         return list(range(first, len(self.quantiles)))
 
+    def find_or_add(self, quantiles: Array) -> list[int]:
+        known = {tuple(row): point for point, row in enumerate(self.quantiles)}
+        for row in quantiles:
+            if tuple(row) not in known:
+                (known[tuple(row)],) = self.add(row[None])
+        return [known[tuple(row)] for row in quantiles]
+
     def _promote(self, points: list[int], pool: list[int], count: int) -> None:
         pool = sorted(set(pool) - set(points))
         if not pool or len(points) >= count:

@@ -1,7 +1,7 @@
 """The results of a campaign."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -77,6 +77,14 @@ class Runs:
     def seconds(self) -> float:
         """The cost of the runs that a surrogate is fitted to."""
         return sum(batch.seconds for batch in self.levels.values())
+
+    def thinned(self, most: int) -> "Runs":
+        """With no more than so many runs of each level, taken evenly through it."""
+        levels = {}
+        for level, batch in self.levels.items():
+            rows = np.linspace(0, len(batch) - 1, min(most, len(batch))).round().astype(int)
+            levels[level] = Batch(batch.points[rows], [batch.results[row] for row in rows])
+        return replace(self, levels=levels)
 
     def require(self, count: int) -> None:
         """Raise unless so many runs finished on each level."""

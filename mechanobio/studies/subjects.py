@@ -14,6 +14,7 @@ from mpi4py import MPI
 from mechanobio.core.case import Case, refusal
 from mechanobio.core.errors import InputError
 from mechanobio.core.input_files import files_in
+from mechanobio.core.model import ImagedModel
 from mechanobio.core.uncertain import Study
 from mechanobio.studies.space import Space, read_distribution
 from mechanobio.surrogates.arrays import Array
@@ -31,6 +32,9 @@ class Subject(Protocol):
     def is_described_by(self, description: str) -> bool: ...
 
     def run(self, point: Array, level: str, comm: MPI.Intracomm) -> xr.Dataset: ...
+
+    def worth_keeping(self, result: xr.Dataset) -> xr.Dataset:
+        """What a campaign holds in memory. The run's file has all of it."""
 
 
 class CaseSubject:
@@ -59,11 +63,41 @@ class CaseSubject:
             return False
 
     def run(self, point: Array, level: str, comm: MPI.Intracomm) -> xr.Dataset:
-        values = {
+        return self._case.with_values(self._values(point)).run(level, comm=comm)
+
+    def worth_keeping(self, result: xr.Dataset) -> xr.Dataset:
+        return result
+
+    def _values(self, point: Array) -> dict[str, object]:
+        return {
             name: each.written(value)
             for (name, each), value in zip(self.space.inputs.items(), point, strict=True)
         }
-        return self._case.with_values(values).run(level, comm=comm)
+
+
+class ImagedSubject(CaseSubject):
+    """A stochastic case. Its `[target]` only says how to read a user's file, so no run has it."""
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case.with_values({"target": None}))
+        assert isinstance(case.settings, ImagedModel)
+        self._seed = case.settings.seed
+        self._kept = {*case.settings.outputs, "image"}
+
+    def worth_keeping(self, result: xr.Dataset) -> xr.Dataset:
+        return result.drop_vars(set(result.data_vars) - self._kept)
+
+    def _values(self, point: Array) -> dict[str, object]:
+        # In single precision, which another processor's last digit will hardly change.
+        entropy = [self._seed, *point.astype(np.float32).view(np.uint32).tolist()]
+        seed = np.random.SeedSequence(entropy).generate_state(1).item()
+        return super()._values(point) | {"seed": seed}
+
+
+def subject_of(model: "Case | Function") -> Subject:
+    if isinstance(model, Function):
+        return model
+    return ImagedSubject(model) if isinstance(model.settings, ImagedModel) else CaseSubject(model)
 
 
 class Function:
@@ -108,6 +142,9 @@ class Function:
             else {getattr(result, "name", None) or "output": result}
         )
         return xr.Dataset({name: _labelled(name, values) for name, values in named.items()})
+
+    def worth_keeping(self, result: xr.Dataset) -> xr.Dataset:
+        return result
 
     def _arguments(self, point: Array, level: str) -> dict[str, object]:
         chosen = {"level": level} if len(self.levels) > 1 else {}

@@ -8,8 +8,8 @@ import xarray as xr
 
 from mechanobio import __version__
 from mechanobio.core.results import write_whole
-from mechanobio.studies.calibration import ALL_CLEAR
 from mechanobio.studies.emulator import Emulator
+from mechanobio.studies.findings import ALL_CLEAR
 from mechanobio.studies.labelled import unit_of
 from mechanobio.studies.report import figures
 from mechanobio.studies.runs import Runs
@@ -45,6 +45,21 @@ def write_calibration_report(path: Path, title: str, posterior: xr.Dataset) -> N
     )
 
 
+def write_image_report(path: Path, title: str, posterior: xr.Dataset) -> None:
+    space = Space.from_json(posterior.attrs["space"])
+    _write(
+        path,
+        "image_calibration.html",
+        title=title,
+        posterior=posterior,
+        space=space,
+        all_clear=posterior.attrs["findings"] == ALL_CLEAR,
+        images=figures.target_and_nearest(posterior),
+        pairs=figures.pairs(posterior, space),
+        search="best" in posterior and figures.search(posterior),
+    )
+
+
 def _forecast(posterior: xr.Dataset, key: str) -> dict[str, object]:
     quantiles, is_measured = posterior[key], key == "forecast"
     name = posterior.attrs["output"] if is_measured else key.removeprefix("forecast_")
@@ -74,6 +89,7 @@ def _section(emulator: Emulator) -> dict[str, object]:
         "unit": unit_of(emulator.template),
         "place": ", ".join(f"{name} {value}" for name, value in place.items()),
         "validation": validation,
+        "fitted_runs": sum(map(len, emulator.surrogate.fit.data.inputs)),
         "extrapolated": spread.attrs["extrapolated"],
         "errors": figures.errors(validation),
         "error_maps": figures.error_maps(validation),

@@ -271,3 +271,35 @@ def forecast(name: str, quantiles: xr.DataArray, measurements: xr.Dataset | None
     row[0].set_ylabel(_label(name, unit_of(quantiles)))
     row[0].legend()
     return figure
+
+
+@_embedded
+def target_and_nearest(posterior: xr.Dataset) -> Figure:
+    columns = {"target": posterior["target"]}
+    if "best_image" in posterior:
+        columns["search's best"] = posterior["best_image"]
+    columns |= {f"run {each['nearest_run'].item()}": each for each in posterior["nearest_images"]}
+    channels = posterior["channel"].values
+    figure = Figure(figsize=(9, 8.6 / len(columns) * len(channels) + 0.4), layout="constrained")
+    grid = figure.subplots(len(channels), len(columns), squeeze=False)
+    for column, (title, image) in zip(grid.T, columns.items(), strict=True):
+        column[0].set_title(title)
+        for axes, plane in zip(column, image.values, strict=True):
+            axes.imshow(plane.T, origin="lower", vmin=0, vmax=1)
+            axes.set(xticks=[], yticks=[], frame_on=False)
+    for axes, channel in zip(grid[:, 0], channels, strict=True):
+        axes.set_ylabel(_text(channel))
+    return figure
+
+
+@_embedded
+def search(found: xr.Dataset) -> Figure:
+    figure, (axes,) = _row(1)
+    distances = found["searched_distance"].where(np.isfinite)
+    axes.plot(found["generation"], distances, ".", color="0.6", markersize=3)
+    axes.plot(found["generation"], distances.mean("individual"), "o-", label="mean")
+    axes.plot(found["generation"], distances.min("individual"), "o-", label="least")
+    axes.set(xlabel="generation", ylabel="learned distance to the target", ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.legend()
+    return figure

@@ -1,0 +1,1 @@
+"""Calibration of a stochastic model to an image. Its networks need the `encoder` extra."""
