@@ -7,7 +7,7 @@ from importlib import import_module
 
 from benchmarks.table import HEADER
 
-SUITES = ["expansion", "degradation", "impedance", "tumour", "surrogates", "studies"]
+SUITES = ["expansion", "degradation", "impedance", "tumour", "fuzzy", "surrogates", "studies"]
 
 parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__)
 parser.add_argument("suites", nargs="*", choices=SUITES, help="by default, all")

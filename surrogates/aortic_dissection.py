@@ -26,7 +26,7 @@ type Array = NDArray[np.float64]
 CASE = Path(__file__).parents[1] / "solvers" / "impedance" / "thorax.toml"
 RADIUS, DISTENSION = "body.thorax.false_lumen_radius", "heartbeat.distension"
 COARSE_RADII, FINE_RADII = np.arange(1.0, 25), np.array([5.0, 11, 18])
-HELD_OUT_RADII = np.array([2, 3.5, 8, 9.5, 14, 15.5, 21, 23.5])
+HELD_OUT_RADII = np.array([1.5, 3, 6.5, 9, 13, 16.5, 20, 22.5])
 
 PAD_HEIGHTS = (20, 60, 150, 240, 280)  # mm, up the back
 PATIENTS = (0.0, 4.0, 8.0, 16.0)  # the radius of each synthetic patient's false lumen
@@ -59,9 +59,10 @@ def papers_study(
 ) -> Any:
     inputs, outputs = zip(rows_of(coarse), rows_of(fine[:, ::2]), strict=True)
     bounds = np.array([RADII, (0, 1)])
+    # With rho, a linear trend would fit the three fine radii exactly, and hide the error between.
     models = {
         "two levels": surrogates.fit(
-            inputs, outputs, method=surrogates.Bayesian(degree=[7, 1]), noise=False, bounds=bounds
+            inputs, outputs, method=surrogates.Bayesian(degree=[7, 0]), noise=False, bounds=bounds
         ),
         "fine only": surrogates.fit(
             inputs[1:],
@@ -73,14 +74,16 @@ def papers_study(
     }
     figure = Figure(figsize=(9, 6), dpi=120, layout="constrained")
     for level, row in enumerate(figure.subplots(2, 2)):
-        alpha = models["two levels"].parameters(level=level).sample(20_000)["alpha"]
-        for axes, draws, name in zip(row, alpha.T, ("radius", "time"), strict=True):
-            axes.hist(np.log10(draws), 25, density=True, color="#2a6f97")
-            axes.set(xlabel=rf"$\log_{{10}} \alpha$ of the {name}", title=("coarse", "fine")[level])
+        posterior = models["two levels"].parameters(level=level)
+        for axes, alpha, name in zip(row, posterior.alpha.T, ("radius", "time"), strict=True):
+            nodes, which = np.unique(alpha, return_inverse=True)
+            axes.stem(np.log10(nodes), np.bincount(which, posterior.weights), basefmt=" ")
+            axes.set(xlabel=rf"$\log_{{10}} \alpha$ of the {name}", ylim=(0, None))
+            axes.set(title=("coarse", "fine")[level], ylabel="probability of the quadrature's node")
     figure.savefig(out / "figure-4.png")
 
     figure = Figure(figsize=(13, 4), dpi=120, layout="constrained")
-    for axes, radius in zip(figure.subplots(1, 3), (3.5, 14, 21), strict=True):
+    for axes, radius in zip(figure.subplots(1, 3), (3, 13, 22.5), strict=True):
         points, truth = rows_of(held_out.sel(radius=[radius]))
         for (name, model), colour in zip(models.items(), ("#2a6f97", "#c1440e"), strict=True):
             mean, variance = model.predict(points)
@@ -169,7 +172,7 @@ def diagnosis(runs: dict[str, Any], patients: xr.DataArray, out: Path) -> Any:
             patient["radius"].item(),
             random.normal(patient, NOISE, (REPEATS, *patient.shape)),
         )
-        for setting, channels in {"one channel": slice(1), "four channels": slice(1, None)}.items():
+        for setting, channels in {"one channel": slice(1), "five channels": slice(None)}.items():
             dissected, healthy = (log_likelihoods(name, data, channels) for name in grids)
             odds = np.subtract(
                 *(special.logsumexp(each, 1, 1 / each.shape[1]) for each in (dissected, healthy))
@@ -195,7 +198,8 @@ def diagnosis(runs: dict[str, Any], patients: xr.DataArray, out: Path) -> Any:
             title=f"false lumen of {truth:g} mm" if truth else "healthy",
             xlabel="radius, if dissected (mm)",
         )
-        axes.legend(frameon=False, fontsize=8)
+        axes.set_ylim(0, 1.25 * axes.get_ylim()[1])
+        axes.legend(fontsize=8, loc="upper center", framealpha=1)
     figure.suptitle(
         "Posteriors from one synthetic signal each, with the base-10 log odds of dissection"
     )

@@ -13,7 +13,9 @@ from mechanobio.models.degradation.implant import Implant
 from mechanobio.models.degradation.model import Degradation
 from mechanobio.models.degradation.settings import Kinetics
 from mechanobio.models.expansion.model import Expansion
+from mechanobio.models.fuzzy.model import Fuzzy
 from mechanobio.models.impedance.model import Impedance
+from mechanobio.models.tumour.model import TumourModel
 from tests.support import EXAMPLES, ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,7 +51,7 @@ def family(table):
 def keys_of(annotation):
     if isinstance(annotation, type) and issubclass(annotation, Table):
         for name, field in annotation.model_fields.items():
-            yield name
+            yield field.alias or name
             yield from keys_of(field.annotation)
     for argument in typing.get_args(annotation):
         yield from keys_of(argument)
@@ -61,9 +63,12 @@ def keys_of(annotation):
         ("tissue-expansion-case.md", [Expansion, NeoHookean, Hill]),
         ("degradation-case.md", [Degradation, *family(Implant), *family(Kinetics)]),
         ("impedance-case.md", [Impedance]),
+        ("tumour.md tumour-targets.md", [TumourModel]),
+        ("fuzzy.md", [Fuzzy]),
     ],
 )
 def test_every_key_is_in_the_reference(page, tables):
-    reference = "".join((ROOT / "docs" / name).read_text() for name in ("case-files.md", page))
+    pages = ["case-files.md", "optimisation.md", *page.split()]
+    reference = "".join((ROOT / "docs" / name).read_text() for name in pages)
     words = {word for code in re.findall("`(.*?)`", reference) for word in re.findall(r"\w+", code)}
     assert {key for table in tables for key in keys_of(table)} <= words

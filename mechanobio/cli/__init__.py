@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from mechanobio.cli import design  # noqa: F401  (it adds its commands to the app)
 from mechanobio.cli.commands import app
 from mechanobio.cli.printing import say
 from mechanobio.core.errors import MechanobioError

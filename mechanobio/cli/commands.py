@@ -59,7 +59,9 @@ def _options(
 def new(
     model: Annotated[
         str,
-        typer.Argument(metavar="MODEL", help="tissue-expansion, degradation, impedance or tumour"),
+        typer.Argument(
+            metavar="MODEL", help="tissue-expansion, degradation, impedance, tumour or fuzzy"
+        ),
     ],
 ) -> None:
     """Print a commented case that runs."""
@@ -98,7 +100,9 @@ def run(
     from mechanobio.core.output import FIELDS, PICTURE, RESULT
 
     _load(case_file, changes).run(level, out=out, overwrite=overwrite, progress=not quiet)
-    say(f"result   {out / RESULT}\nfields   {out / FIELDS}\npicture  {out / PICTURE}")
+    for name, file in {"result": RESULT, "fields": FIELDS, "picture": PICTURE}.items():
+        if (out / file).exists():
+            say(f"{name:<9}{out / file}")
 
 
 @app.command()

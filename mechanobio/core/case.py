@@ -1,5 +1,6 @@
 """A case: a file that is validated whole, can be varied, and runs."""
 
+import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -18,6 +19,7 @@ from mechanobio.core.errors import ComputationError, InputError, suggest
 from mechanobio.core.keys import format_key, parse_key, replaced
 from mechanobio.core.model import Job, Model
 from mechanobio.core.output import OutputFolder
+from mechanobio.core.plugins import is_reference
 from mechanobio.core.progress import progress_bar
 from mechanobio.core.results import stamp
 from mechanobio.core.tables import Fault, faults_in, plain_word
@@ -68,7 +70,7 @@ class Case:
             self.settings = self._validate(model, data)
         except ValidationError as error:
             raise refusal(path, faults_in(error)) from None
-        if faults := list(self._faults_of_uncertain_keys()):
+        if faults := list(self._faults_of_varied_keys()):
             raise refusal(path, faults)
 
     def __repr__(self) -> str:
@@ -79,9 +81,14 @@ class Case:
         """The names of the fidelity levels, cheapest first."""
         return self.settings.level_names()
 
-    def to_toml(self) -> str:
-        """The text of a case file that gives this case."""
-        return tomli_w.dumps(self._data)
+    def to_toml(self, folder: str | PathLike[str] | None = None) -> str:
+        """The text of a case file that gives this case, if it is saved in `folder`.
+
+        That is by default the folder of the file that was loaded.
+        """
+        return tomli_w.dumps(
+            self._data if folder is None else self._rebased(self._data, Path(folder))
+        )
 
     def with_values(self, values: Mapping[str, object]) -> "Case":
         """This case with some keys set as a file would write them, or removed by None."""
@@ -120,7 +127,7 @@ class Case:
                 raise InputError(f"{self.path}: {error}") from None
             except ComputationError as error:
                 if error.partial is None:
-                    raise
+                    raise ComputationError(f"{self.path}: {error}") from None
                 result, failure = error.partial, f"{self.path}: {error}"
             stamp(result, self.settings.model, self.to_toml(), level, failure)
             if output:
@@ -129,6 +136,14 @@ class Case:
             kept = f"\nWhat was solved is in {out}" if output else ""
             raise ComputationError(failure + kept, result)
         return result
+
+    def _rebased(self, data: Any, folder: Path, key: str = "") -> Any:
+        """With the files that it names as they are reached from another folder."""
+        if isinstance(data, dict):
+            return {name: self._rebased(entry, folder, name) for name, entry in data.items()}
+        if isinstance(data, str) and (key == "file" or (key == "law" and is_reference(data))):
+            return os.path.relpath(self._folder / Path(data).expanduser(), folder.resolve())
+        return data
 
     def _affordable_level(self, level: str | None, comm: MPI.Comm) -> str:
         level = self.levels[-1] if level is None else level
@@ -148,9 +163,15 @@ class Case:
     def _validate(self, model: type[Model], data: dict[str, Any]) -> Model:
         return model.model_validate(data, context={"folder": self._folder})
 
-    def _faults_of_uncertain_keys(self) -> Iterator[Fault]:
-        for name, distribution in self.settings.uncertain.items():
-            key = ("uncertain", f'"{name}"')
+    def _faults_of_varied_keys(self) -> Iterator[Fault]:
+        goal = self.settings.optimise
+        tables = {("uncertain",): self.settings.uncertain, ("optimise", "vary"): goal and goal.vary}
+        varied = [
+            ((*place, f'"{name}"'), name, distribution)
+            for place, table in tables.items()
+            for name, distribution in (table or {}).items()
+        ]
+        for key, name, distribution in varied:
             try:
                 for value in distribution.typical_values():
                     self._validate(

@@ -10,10 +10,12 @@ from mpi4py import MPI
 from pydantic import Field, StrictInt
 
 from mechanobio.core.errors import suggest
+from mechanobio.core.goals import Goal
 from mechanobio.core.tables import AnySpelling, Fault, NotNegative, Table
 from mechanobio.core.uncertain import Distribution, Study
 
 if TYPE_CHECKING:
+    import numpy as np
     import xarray as xr
 
 
@@ -49,6 +51,7 @@ class Model(Table):
     model: Annotated[str, AnySpelling]
     uncertain: dict[str, Distribution] = Field(default_factory=dict)
     study: Study = Study()
+    optimise: Goal | None = None
 
     @abstractmethod
     def level_names(self) -> list[str]:
@@ -70,6 +73,12 @@ class Model(Table):
                 cause = f"{name!r} is not an output; {suggest(name, self.outputs)}"
                 yield ("study", "outputs", index), cause
         yield from self.study.unknown_levels(self.level_names())
+        if goal := self.optimise:
+            known = [*self.outputs, *goal.vary]
+            for key, quantity in goal.quantities().items():
+                if quantity.of not in known:
+                    cause = f"{quantity.of!r} is neither an output nor varied"
+                    yield ("optimise", *key), f"{cause}; {suggest(quantity.of, known)}"
 
 
 class ImagedModel(Model):
@@ -86,3 +95,23 @@ class ImagedModel(Model):
 
         The attribute `notes` has a line for each thing that the user should know of the reading.
         """
+
+
+class LearnedModel(Model):
+    """A model with no physics, which answers at once and can be learned from experiments."""
+
+    @property
+    @abstractmethod
+    def has_rules(self) -> bool: ...
+
+    @abstractmethod
+    def columns(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The names and units of its inputs, and those of its outputs."""
+
+    @abstractmethod
+    def respond(self, inputs: "np.ndarray") -> "np.ndarray":
+        """A row of outputs for each row of inputs, with NaN where it has no answer."""
+
+    @abstractmethod
+    def learn(self, inputs: "np.ndarray", outputs: "np.ndarray", afresh: bool) -> dict[str, object]:
+        """The values of its keys that fit these rows. `afresh` disregards the case's own rules."""

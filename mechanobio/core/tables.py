@@ -92,7 +92,7 @@ class Table(BaseModel):
     def _validate_whole(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(data, Mapping):
             return handler(data)
-        known = cls.model_fields
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         unknown = [key for key in data if key not in known]
         faults: list[Fault] = [((key,), f"unknown key; {suggest(key, known)}") for key in unknown]
         try:

@@ -48,7 +48,7 @@ class Stack:
 @contextmanager
 def open_stack(path: Path) -> Iterator[Stack]:
     """Only the headers are read here."""
-    with _quiet_tifffile():
+    with quiet_tifffile():
         files = _numbered_files(path) if path.is_dir() else [path]
         if len(files) > 1:
             yield Stack([_slice_in(file) for file in files])
@@ -60,7 +60,7 @@ def open_stack(path: Path) -> Iterator[Stack]:
 
 
 @contextmanager
-def _quiet_tifffile() -> Iterator[None]:
+def quiet_tifffile() -> Iterator[None]:
     """It logs each odd tag of a scanner's. The damage that matters is checked for here."""
     logger = logging.getLogger("tifffile")
     before, logger.disabled = logger.disabled, True

@@ -17,6 +17,7 @@ _PACKAGES = {
     "degradation": "mechanobio.models.degradation",
     "impedance": "mechanobio.models.impedance",
     "tumour": "mechanobio.models.tumour",
+    "fuzzy": "mechanobio.models.fuzzy",
 }
 
 

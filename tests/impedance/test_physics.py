@@ -212,3 +212,13 @@ def test_the_result_is_smooth_in_the_radius_and_ends_at_the_healthy_one():
     added = (admittance[1:] - admittance[0]) / radii[1:] ** 2
     np.testing.assert_allclose(added, added[2], rtol=0.1)
     assert np.abs(np.diff(added[1:], 2)).max() < 1e-3 * added[2]
+
+
+def test_pads_that_carry_current_are_resolved_even_by_large_cells():
+    values = {
+        "heartbeat": None,
+        "body__thorax__pads": PADS,
+        "electrodes": {"source": "a", "sink": "c"},
+    }
+    coarse, finer = (impedance(thorax_case(size, **values)) for size in ("40 mm", "20 mm"))
+    assert coarse == pytest.approx(finer, rel=0.025)  # on a mesh with no grading, 13%

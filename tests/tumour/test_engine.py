@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import xarray as xr
-from scipy.integrate import solve_ivp
 from scipy.spatial.distance import cdist
 
 from mechanobio.models.tumour.agents import T_CELL, TUMOUR_CELL
@@ -31,7 +30,7 @@ def in_bins(places):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("substeps_a_force", "tolerance"), [(1, 0.03), (5, 0.15)])
+@pytest.mark.parametrize(("substeps_a_force", "tolerance"), [(1, 0.004), (5, 0.05)])
 def test_cells_move_as_the_forces_between_all_pairs_say(seed, substeps_a_force, tolerance):
     random = np.random.default_rng(seed)
     tumour, bins = in_bins(
@@ -41,15 +40,16 @@ def test_cells_move_as_the_forces_between_all_pairs_say(seed, substeps_a_force, 
     radii = np.repeat([10.0, 5.0], [49, 25])
     s = radii[:, None] + radii
 
-    def velocity(_time, flat):
-        places = flat.reshape(-1, 2)
+    def velocity(places):
         d = cdist(places, places) + 1e9 * np.eye(len(places))
         adhesion = 50 * (d - s) * np.exp(-12 * (d - s) / s) * ((s == 20) & (d < 30))
         force = np.where(d < s, 50 * s * np.log10(d / s), adhesion)
-        return ((force / d)[..., None] * (places - places[:, None])).sum(axis=1).ravel() / 10
+        return ((force / d)[..., None] * (places - places[:, None])).sum(axis=1) / 10
 
     start = np.vstack([places_of(tumour), places_of(t_cells)])
-    expected = solve_ivp(velocity, (0, 0.25), start.ravel(), rtol=1e-7).y[:, -1].reshape(-1, 2)
+    expected = start
+    for _ in range(50):
+        expected = expected + 0.005 * velocity(expected)
     move(
         tumour,
         t_cells,
@@ -60,7 +60,7 @@ def test_cells_move_as_the_forces_between_all_pairs_say(seed, substeps_a_force, 
         random,
     )
     found = np.vstack([places_of(tumour), places_of(t_cells)])
-    assert np.linalg.norm(found - expected) < tolerance / 3 * np.linalg.norm(expected - start)
+    assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected - start)
 
 
 def test_coincident_cells_part():
@@ -74,7 +74,7 @@ def test_coincident_cells_part():
 
 
 def test_influence_suppression_and_killing_have_their_probabilities():
-    """Far apart are 4,000 copies of one tumour cell, with a T cell touching it and one 30 µm off."""
+    """4,000 copies of a tumour cell, each with a T cell touching it and one 30 µm off."""
     rules = case_of(t_cells__kill_probability="0.6 / hour").settings.rules("coarse")
     places = 400.0 * np.indices((80, 50)).reshape(2, -1).T
     tumour, bins = in_bins(places)

@@ -73,7 +73,8 @@ class Impedance(Model):
         if self.body.mesh:
             return mesh_in(self.body.mesh)
         assert self.body.thorax
-        return _thorax_mesh(self.body.thorax, self.named_levels[level].size)
+        driving = frozenset(name for drive, _ in self.electrodes.pairs() for name in drive)
+        return _thorax_mesh(self.body.thorax, self.named_levels[level].size, driving)
 
     def lumens(self, mesh: NamedMesh) -> list[str]:
         """The true one first."""
@@ -145,7 +146,7 @@ class Impedance(Model):
 
 
 @lru_cache(maxsize=3)
-def _thorax_mesh(thorax: Thorax, size: float) -> NamedMesh:
+def _thorax_mesh(thorax: Thorax, size: float, driving: frozenset[str]) -> NamedMesh:
     from mechanobio.models.impedance.thorax_mesh import mesh_thorax  # loads gmsh
 
-    return mesh_thorax(thorax, size)
+    return mesh_thorax(thorax, size, driving)

@@ -4,7 +4,7 @@ Long cells let even a coarse mesh hold a lumen of 1 mm. Only the mediastinum's m
 the lumens' radii, so the error of the rest cancels between two of them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from math import ceil, hypot, pi
@@ -25,15 +25,19 @@ _LAYER_OVER_SIZE = 1.3
 _GROWTH = 0.8  # of the cells' size, with their distance from a lumen
 _TRIANGLE_6 = 9  # gmsh's number for that element
 _CLOSE = 1e-6
+# Current crowds at a pad's edge, so cells there are this share of the size, and grow from it.
+_AT_AN_EDGE = 0.07
+_AROUND_AN_EDGE = _AT_AN_EDGE * np.array([-4, -1, 1, 4])
 _FEWEST_IN_A_QUARTER, _MOST_ATTEMPTS = 4, 30
 _LEAST_QUALITY = 0.25  # a triangle's least Jacobian, over that of its straight-sided twin
 
 
-def mesh_thorax(thorax: Thorax, size: float) -> NamedMesh:
-    """`size` is that of the triangles in the section."""
+def mesh_thorax(thorax: Thorax, size: float, driving: frozenset[str]) -> NamedMesh:
+    """`size` is that of the section's triangles. `driving` names the pads that carry current."""
+    sharp = [pad for name, pad in thorax.pads.items() if name in driving]
     lumens = [lumen for lumen in thorax.lumens if lumen.section.half_width]
-    points, by_part = _section(thorax, lumens, size)
-    solid = extrude(points, np.concatenate(by_part), _heights(thorax, size))
+    points, by_part = _section(thorax, lumens, sharp, size)
+    solid = extrude(points, np.concatenate(by_part), _heights(thorax, sharp, size))
     part = np.repeat(np.arange(len(by_part)), list(map(len, by_part)))[solid.triangle]
     corners = solid.points[solid.cells[:, :4]]
     height = corners[..., 2].mean(axis=1)
@@ -45,9 +49,12 @@ def mesh_thorax(thorax: Thorax, size: float) -> NamedMesh:
     return NamedMesh(solid.points, "tetra10", solid.cells, regions, _electrodes(thorax, corners))
 
 
-def _heights(thorax: Thorax, size: float) -> Array:
+def _heights(thorax: Thorax, sharp: list[Pad], size: float) -> Array:
     parts: list[Organ | Pad] = [*thorax.organs, *thorax.lumens, *thorax.pads.values()]
     ends = np.unique(np.round([part.span for part in parts], 6))
+    for extra in np.add.outer([pad.span for pad in sharp], _AROUND_AN_EDGE * size).ravel():
+        if 0 < extra < ends[-1] and np.abs(ends - extra).min() > _AT_AN_EDGE * size / 2:
+            ends = np.union1d(ends, [extra])
     layers = [
         np.linspace(low, high, ceil((high - low) / (_LAYER_OVER_SIZE * size)), endpoint=False)
         for low, high in pairwise(ends)
@@ -71,13 +78,15 @@ def _electrodes(thorax: Thorax, corners: Array) -> dict[str, Indices]:
     return surfaces
 
 
-def _section(thorax: Thorax, lumens: list[Organ], size: float) -> tuple[Array, list[Indices]]:
+def _section(
+    thorax: Thorax, lumens: list[Organ], sharp: list[Pad], size: float
+) -> tuple[Array, list[Indices]]:
     """The points, and the triangles of the muscle, of each organ and of each lumen."""
     in_a_quarter = max(_FEWEST_IN_A_QUARTER, round(thorax.size[0] / (4 * size)))
     around = {"organs": in_a_quarter - 1, "lumens": in_a_quarter}
     for _ in range(_MOST_ATTEMPTS):
         with _gmsh_model():
-            parts = _triangulate(thorax, lumens, size, around["organs"], around["lumens"])
+            parts = _triangulate(thorax, lumens, sharp, size, around["organs"], around["lumens"])
             elements = [gmsh.model.mesh.getElementsByType(_TRIANGLE_6, part) for part in parts]
             worst = [
                 gmsh.model.mesh.getElementQualities(tags, "minSJ").min() for tags, _ in elements
@@ -91,13 +100,20 @@ def _section(thorax: Thorax, lumens: list[Organ], size: float) -> tuple[Array, l
 
 
 def _triangulate(
-    thorax: Thorax, lumens: list[Organ], size: float, around_organs: int, around_lumens: int
+    thorax: Thorax,
+    lumens: list[Organ],
+    sharp: list[Pad],
+    size: float,
+    around_organs: int,
+    around_lumens: int,
 ) -> list[int]:
     """Returns the surfaces. Each curve has at least so many edges in a quarter."""
     geo = gmsh.model.geo
-    arcs = [thorax.arc_of(pad) for pad in thorax.pads.values() if pad.angle is not None]
-    edges = [middle + side * half for middle, half in arcs for side in (-1, 1)]
-    outline = _loop(thorax.outline, np.append(_QUARTERS, edges), size, around_organs)
+    edges, crowded = _edges_of(thorax, thorax.pads.values()), _edges_of(thorax, sharp)
+    speeds = np.hypot(*(np.column_stack([np.sin(crowded), np.cos(crowded)]) * thorax.outline[2:]).T)
+    beside = crowded[:, None] + size * _AROUND_AN_EDGE / speeds[:, None]
+    outline = _loop(thorax.outline, np.r_[_QUARTERS, edges, beside.ravel()], size, around_organs)
+    crowded_places = thorax.outline.at(crowded)
     organs = [_loop(each.section, _QUARTERS, size, around_organs) for each in thorax.organs]
     tubes = [_loop(each.section, _QUARTERS, np.inf, around_lumens) for each in lumens]
     holes = {outline: organs, organs[-1]: tubes}
@@ -108,7 +124,8 @@ def _triangulate(
 
     def size_at(dimension: int, tag: int, x: float, y: float, *_: float) -> float:
         if dimension < 2 or tag not in parts[len(organs) :]:
-            return size
+            gap = np.hypot(*(crowded_places - (x, y)).T).min(initial=np.inf)
+            return min(size, _AT_AN_EDGE * size + _GROWTH * gap)
         return min(
             size,
             *(
@@ -120,6 +137,12 @@ def _triangulate(
     gmsh.model.mesh.setSizeCallback(size_at)
     gmsh.model.mesh.generate(2)
     return parts
+
+
+def _edges_of(thorax: Thorax, pads: Iterable[Pad]) -> Array:
+    """The angles of their upright edges."""
+    arcs = [thorax.arc_of(pad) for pad in pads if pad.angle is not None]
+    return np.array([middle + side * half for middle, half in arcs for side in (-1, 1)])
 
 
 def _renumbered(

@@ -1,6 +1,6 @@
 """The agents' state and constants. Lengths are in µm, and times in hours."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ TUMOUR_CELL = np.dtype([("x", float), ("y", float), ("pdl1", float), ("dead", bo
 T_CELL = np.dtype([("x", float), ("y", float), ("depth", float), ("active", bool)], align=True)
 """`depth` is how far in it goes, as a share of the tumour's local radius."""
 
-type Agents = NDArray[np.void]
+type Agents = NDArray[Any]  # of one of those records
 type Array = NDArray[np.float64]
 
 

@@ -14,7 +14,7 @@ _BIN = 2 * TUMOUR_RADIUS
 
 
 def simplified(cells: Cells, settings: Image, channels: tuple[Channel, ...]) -> xr.DataArray:
-    """Rows run along x. A channel with no cell is all 0, and all are if there is nothing to crop to."""
+    """Rows run along x. A channel with no cell is 0, and all are if there is nothing to crop to."""
     members = [cells.of_type("tumour" if name == "pdl1" else name) for name in channels]
     framed = cells.positions[members[0] if settings.crop == "first" else np.any(members, axis=0)]
     values = np.zeros((len(channels), PIXELS, PIXELS), np.float32)

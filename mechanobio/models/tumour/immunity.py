@@ -24,7 +24,7 @@ _HAZARD[-1] = 0
 @compiled
 def recruits(count: int, outline: Outline, rules: Rules, random: Generator) -> Agents:
     """Each enters on the ray through an edge cell."""
-    cells = np.empty(count, T_CELL)
+    cells: Agents = np.empty(count, T_CELL)
     for cell in cells:
         radius, x, y = outline.edge[int(random.random() * len(outline.edge))]
         radius += max(_ENTRY_DISTANCE, random.exponential(1 / _ENTRY_DECAY))

@@ -39,8 +39,10 @@ class TumourModel(ImagedModel):
     pdl1: PdL1 | None = None
     hypoxia: Hypoxia | None = None
     image: Image = Image()
-    target: Target = Target()
-    levels: Annotated[dict[str, Level], Field(min_length=1, max_length=100)] = {"coarse": Level()}
+    target: Target = Field(default_factory=lambda: Target.model_validate({}))
+    levels: Annotated[dict[str, Level], Field(min_length=1, max_length=100)] = Field(
+        default_factory=lambda: {"coarse": Level()}
+    )
     output: Output
 
     @property

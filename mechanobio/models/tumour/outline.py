@@ -36,7 +36,9 @@ def outline_of(tumour: Agents) -> Outline:
     )
     edge = np.column_stack([radii, outward])[gaps >= _CLEARANCE]
     pixels = int(2 * radii.max() / _PIXEL) + 2
-    return Outline(*centre, edge, edge[:, 0].min(), radii.max(), np.zeros((pixels, pixels)))
+    return Outline(
+        centre[0], centre[1], edge, edge[:, 0].min(), radii.max(), np.zeros((pixels, pixels))
+    )
 
 
 @compiled

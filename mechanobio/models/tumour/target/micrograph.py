@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mechanobio.core.units import Unit
 from mechanobio.geometry.files import decoding
-from mechanobio.geometry.stack import _quiet_tifffile
+from mechanobio.geometry.stack import quiet_tifffile
 
 LARGEST_IMAGE = 2**31  # bytes, once decoded
 _MOST_CHANNELS = 100
@@ -42,7 +42,7 @@ class Micrograph:
 def read_micrograph(path: Path, field: str | None, notes: list[str]) -> Micrograph:
     if path.suffix.lower() in (".png", ".jpg", ".jpeg"):
         return _picture(path)
-    with _quiet_tifffile():
+    with quiet_tifffile():
         with decoding("the TIFF data"):
             tiff = tifffile.TiffFile(path)
         with tiff:

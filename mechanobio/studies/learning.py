@@ -1,0 +1,97 @@
+"""Learns a model from experiments, and says how well it predicts those that it has not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from warnings import catch_warnings
+
+import numpy as np
+import xarray as xr
+
+from mechanobio import surrogates
+from mechanobio.core.case import Case
+from mechanobio.core.errors import InputError
+from mechanobio.core.model import LearnedModel
+from mechanobio.core.spreadsheets import Columns, Spreadsheet
+from mechanobio.core.threads import one_thread
+from mechanobio.surrogates.arrays import Array
+
+FEWEST_EXPERIMENTS, MOST_EXPERIMENTS = 6, 2000
+_MOST_LEFT_OUT_SINGLY, _FOLDS = 60, 10
+
+
+@dataclass(frozen=True)
+class Learned:
+    case: Case
+    comparison: xr.Dataset
+    """Each method's `held_out` predictions and their `rms_error`, beside what was `measured`."""
+
+
+def learn(case: Case, experiments: Columns, afresh: bool = False) -> Learned:
+    """Fit a fuzzy case to a table with a column for each of its inputs and outputs.
+
+    Its memberships are tuned, and its rules learned if it has none or with `afresh`.
+    """
+    model = case.settings
+    if not isinstance(model, LearnedModel):
+        raise InputError(f"{case.path}: a {model.model} case is calibrated, not learned")
+    inputs, outputs = model.columns()
+    sheet = Spreadsheet.given(experiments, [*inputs, *outputs])
+    if not FEWEST_EXPERIMENTS <= len(sheet.rows) <= MOST_EXPERIMENTS:
+        raise InputError(
+            f"{sheet.source}: has {len(sheet.rows):,} experiments, "
+            f"and should have from {FEWEST_EXPERIMENTS} to {MOST_EXPERIMENTS:,}"
+        )
+    x, y = (
+        np.column_stack(list(map(sheet.numbers, side, side.values()))) for side in (inputs, outputs)
+    )
+
+    def learned(kept: Array) -> Case:
+        return case.with_values(model.learn(x[kept], y[kept], afresh))
+
+    def by_model(kept: Array) -> Array:
+        fitted = learned(kept).settings
+        assert isinstance(fitted, LearnedModel)
+        return fitted.respond(x[~kept])
+
+    def by_gaussian_process(kept: Array) -> Array:
+        kriging = surrogates.Kriging(degree=int(kept.sum() > 2 * len(inputs) + 3))
+        return surrogates.fit([x[kept]], [y[kept]], method=kriging, noise=True).predict(x[~kept])[0]
+
+    methods: dict[str, Callable[[Array], Array]] = {
+        f"{model.model} model": by_model,
+        "Gaussian process": by_gaussian_process,
+        "mean": lambda kept: y[kept].mean(axis=0),
+    }
+    folds, held_out = _folds(x), np.empty((len(methods), *y.shape))
+    with one_thread(), catch_warnings(action="ignore", category=surrogates.ExtrapolationWarning):
+        try:
+            final = learned(np.ones(len(x), bool))
+        except InputError as error:
+            raise InputError(f"{case.path}: {error}") from None
+        if folds.max() + 1 < FEWEST_EXPERIMENTS:
+            raise InputError(f"{sheet.source}: needs {FEWEST_EXPERIMENTS} different sets of inputs")
+        for predictions, method in zip(held_out, methods.values(), strict=True):
+            for fold in np.unique(folds):
+                predictions[folds == fold] = method(folds != fold)
+    comparison = xr.Dataset(
+        {
+            "measured": (("experiment", "output"), y),
+            "held_out": (("method", "experiment", "output"), held_out),
+            "rms_error": (("method", "output"), np.sqrt(np.mean((held_out - y) ** 2, axis=1))),
+        },
+        {
+            "method": list(methods),
+            "output": list(outputs),
+            "unit": ("output", list(outputs.values())),
+        },
+        {"folds": int(folds.max() + 1), "kept_rules": int(model.has_rules and not afresh)},
+    )
+    return Learned(final, comparison)
+
+
+def _folds(x: Array) -> Array:
+    """Replicates are left out together, or each would give the other away."""
+    distinct, which = np.unique(x, axis=0, return_inverse=True)
+    if len(distinct) <= _MOST_LEFT_OUT_SINGLY:
+        return which
+    return np.random.default_rng(0).permutation(len(distinct))[which] % _FOLDS

@@ -1,0 +1,105 @@
+"""Optima against closed forms and dense grids."""
+
+import re
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import mechanobio as mb
+from benchmarks.fuzzy import BONE
+from mechanobio.models import template
+from tests.degradation.support import case_of
+from tests.support import command, python, saved
+
+BOUNDS = {"x": {"uniform": [0.1, 3]}, "y": {"loguniform": [0.1, 3]}}
+VARY = {"inputs.period.value": [7, 21], "inputs.density.value": [0, 15]}
+
+
+def rectangle(x, y, level):
+    bias = 1 + 0.1 * np.sin(x) * (level == "coarse")
+    sides = xr.DataArray([x, 2 * y], {"side": ["long", "short"]}, attrs={"units": "m"})
+    return xr.Dataset({"area": bias * x * y, "fence": (x + 2 * y) / bias, "sides": sides})
+
+
+@pytest.mark.parametrize("method", ["direct", "surrogate"])
+def test_the_largest_field_within_a_fence(method):
+    model = mb.Function(rectangle, BOUNDS, ["coarse", "fine"])
+    best = mb.optimise(
+        model, maximise="area", constraints=[{"of": "fence", "at_most": 4}], method=method
+    )
+    assert best.result["fence"] <= 4
+    assert best.result["area"] == pytest.approx(2, rel=1e-6 if method == "direct" else 0.01)
+    assert best.result["area"] == best.inputs["x"] * best.inputs["y"]  # a real fine run
+    assert method == "direct" or best.runs < 50
+
+
+def test_entries_are_picked_and_bounds_converted():
+    model = mb.Function(rectangle, BOUNDS, ["coarse", "fine"])
+    limits = [
+        {"of": "sides", "at_most": "250 cm"},
+        {"of": "sides", "at": {"side": "short"}, "at_most": 1},
+    ]
+    best = mb.optimise(
+        model, maximise={"of": "sides", "over": "mean"}, constraints=limits, method="direct"
+    )
+    assert best.inputs == pytest.approx({"x": 2.5, "y": 0.5}, rel=1e-5)
+
+
+def test_the_fuzzy_optima_are_those_of_a_dense_grid(tmp_path):
+    period, density = np.meshgrid(np.linspace(7, 21, 141), np.linspace(0, 15, 601))
+    mineral = (
+        mb.load(BONE).settings.evaluate({"period": period, "density": density})["mineral"].values
+    )
+    (tmp_path / "new.toml").write_text(template("fuzzy"))
+    finished = command("optimise", tmp_path / "new.toml", "--out", tmp_path / "out")
+    assert finished.returncode == 0, finished.stderr
+    best = mb.load(tmp_path / "out" / "optimum.toml")
+    assert best.settings.point["density"] <= 5
+    assert best.run()["mineral"] == mb.open_result(tmp_path / "out" / "best")["mineral"]
+    assert best.run()["mineral"] > mineral[density <= 5].max() - 0.005
+    assert command("optimise", tmp_path / "new.toml", "--out", tmp_path / "out").returncode == 2
+
+    fewest = float(re.match(r"[\d.]+", python(BONE.with_name("solve.py")).stdout)[0])
+    assert fewest == pytest.approx(density[mineral >= 15].min(), abs=0.03)
+
+
+def test_an_expensive_model_goes_through_its_surrogate_on_two_ranks(tmp_path):
+    goal = {
+        "minimise": "implant.diameter",
+        "vary": {"implant.diameter": ["0.8 mm", "3 mm"]},
+        "constraints": [{"of": "volume_loss", "at": {"time": "8 weeks"}, "at_most": "15 %"}],
+    }
+    case = case_of({"shape": "disc", "diameter": "1 mm"}, "10 um", optimise=goal)
+    arguments = "optimise", saved(case, tmp_path), "--out", tmp_path / "out", "--quiet"
+    finished = command(*arguments, ranks=2)
+    assert finished.returncode == 0, finished.stderr
+    assert 0.147 < mb.open_result(tmp_path / "out" / "best")["volume_loss"][-1] <= 0.15
+    assert command(*arguments, "--overwrite").stdout == finished.stdout  # with no further run
+
+
+@pytest.mark.parametrize(
+    ("keys", "error", "message"),
+    [
+        ({"maximise": "minerals"}, mb.InputError, r"optimise.maximise: .*did you mean 'mineral'"),
+        ({"maximise": "mineral", "minimise": "mineral"}, mb.InputError, "exactly one"),
+        ({"maximise": {"of": "mineral", "at": {"time": 1}}}, mb.InputError, "no dimension 'time'"),
+        (
+            {"maximise": "mineral", "vary": {"lag": [0.1, 2]}},
+            mb.InputError,
+            r'vary."lag": should be less',
+        ),
+        (
+            {
+                "maximise": "mineral",
+                "vary": {"lag": [0.1, 0.3]},
+                "constraints": [{"of": "mineral", "at_least": 30}],
+            },
+            mb.ComputationError,
+            "met the constraints; the nearest was at lag = 0.3",
+        ),
+    ],
+)
+def test_a_bad_goal_is_refused_with_the_cause(keys, error, message):
+    with pytest.raises(error, match=message):
+        mb.optimise(mb.load(BONE), **{"vary": VARY} | keys)
