@@ -41,8 +41,8 @@ class CaseSubject:
     def __init__(self, case: Case) -> None:
         if not case.settings.uncertain:
             raise refusal(case.path, [(("uncertain",), "missing; a study needs a key to vary")])
-        self._case = case.with_values({"uncertain": None, "study": None})
-        self._whole = case.with_values({"study": None})
+        self._case = case.with_values({"uncertain": None, "study": None, "optimise": None})
+        self._whole = case.with_values({"study": None, "optimise": None})
         self.name = str(case.path)
         self.space = Space(
             {name: each.in_numbers() for name, each in case.settings.uncertain.items()}
