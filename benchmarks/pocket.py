@@ -33,7 +33,8 @@ class Pocket:
         return cls(
             cells=model.levels[level].cells,
             size=(*skin.size, skin.thickness),
-            footprint=model.site.footprint,
+            footprint=np.add.outer(model.layout(level).centre, [0, 0])
+            + np.outer(model.expander.footprint.size, [-0.5, 0.5]),
             volume=model.expander.fills[0].to,
             mu=skin.material.shear_modulus,
             lam=skin.material.first_lame_parameter(),

@@ -10,22 +10,18 @@ from pathlib import Path
 
 import gmsh
 
+from mechanobio.geometry.meshing import gmsh_model
+
 type Choice = Callable[[float, float, float], bool]
 occ = gmsh.model.occ
 
 
 @contextmanager
 def _meshed(path: Path, size: float, order: int) -> Iterator[None]:
-    gmsh.initialize(readConfigFiles=False, interruptible=False)
-    try:
-        options = {"General.Terminal": 0, "Mesh.MeshSizeMax": size, "Mesh.ElementOrder": order}
-        for name, value in options.items():
-            gmsh.option.setNumber(name, value)
+    with gmsh_model({"Mesh.MeshSizeMax": size, "Mesh.ElementOrder": order}):
         yield
         gmsh.model.mesh.generate(3)
         gmsh.write(str(path))
-    finally:
-        gmsh.finalize()
 
 
 def _name(dimension: int, **choices: Choice) -> None:

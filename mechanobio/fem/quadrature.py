@@ -34,11 +34,11 @@ class GaussPoints:
         self._mesh_volume = self.integral(np.ones_like(self.volumes))
         self._cell_space = fem.functionspace(domain, ("DG", 0))
 
-    def point_coefficient(self) -> tuple[fem.Function, PointValues]:
+    def point_coefficient(self, shape: tuple[int, ...] = ()) -> tuple[fem.Function, PointValues]:
         """A symbol for forms, and a view through which to write its values."""
-        element = basix.ufl.quadrature_element(self.mesh.basix_cell(), degree=_DEGREE)
+        element = basix.ufl.quadrature_element(self.mesh.basix_cell(), shape, degree=_DEGREE)
         function, values = _coefficient(fem.functionspace(self.mesh, element))
-        return function, values.reshape(self.volumes.shape)
+        return function, values.reshape(*self.volumes.shape, *shape)
 
     def cell_coefficient(self) -> tuple[fem.Function, NDArray[np.float64]]:
         """Likewise with one value for each cell."""

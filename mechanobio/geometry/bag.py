@@ -1,22 +1,32 @@
 """The surface of a box without its base, and a spline control net that is wrapped over it."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from mechanobio.geometry.grid import Grid
 from mechanobio.geometry.symmetry import Symmetry
 
+type Placement = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+
 
 class Bag:
-    """The top and sides of `box`. The mesh covers the solved part, and the net the whole."""
+    """The top and sides of `box`, bent by `place`.
 
-    def __init__(self, box: Grid, symmetry: Symmetry) -> None:
-        self._box = box
+    The mesh covers the solved part, and the net the whole.
+    """
+
+    def __init__(self, box: Grid, symmetry: Symmetry, place: Placement) -> None:
+        self._box, self._place = box, place
         self._symmetry = symmetry
         self._part = box.part(symmetry)
         self._grid_nodes, self.cells = np.unique(self._faces(), return_inverse=True)
-        self.points = self._part.points(self._grid_nodes)
+        in_box = self._part.points(self._grid_nodes)
+        self.points = place(in_box)
+        self.on_base = in_box[:, 2] == box.lines[2][0]
 
     def control_net(self) -> tuple[NDArray[np.float64], sparse.csr_array]:
         """The net at rest, and the matrix that moves it by the displacements of `points`.
@@ -47,14 +57,17 @@ class Bag:
             follows += sparse.csr_array(
                 (entries, (np.arange(net.size), columns)), shape=follows.shape
             )
-            net += weight[:, None] * points
+            net += weight[:, None] * self._place(points)
         return net.reshape(*ring.shape, 3), follows
 
-    def control_above(self, points: NDArray[np.float64]) -> NDArray[np.int64]:
-        """The row and column of a control point of the top that is near each point in plan."""
+    def control_near(
+        self, points: NDArray[np.float64], net: NDArray[np.float64]
+    ) -> NDArray[np.int64]:
+        """The row and column of the top's control point that is nearest to each point."""
         levels = self._box.cells_along[2]
-        nearest = [np.searchsorted(self._box.lines[axis][:-1], points[:, axis]) for axis in (0, 1)]
-        return np.column_stack(nearest) + levels
+        top = net[levels:-levels, levels:-levels]
+        nearest = KDTree(top.reshape(-1, 3)).query(points)[1]
+        return np.column_stack(np.unravel_index(nearest, top.shape[:2])) + levels
 
     def _part_numbers(self) -> NDArray[np.int64]:
         return np.arange(self._part.node_count).reshape([lines.size for lines in self._part.lines])

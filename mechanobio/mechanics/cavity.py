@@ -17,7 +17,8 @@ from mechanobio.mechanics.kinematics import deformation_gradient
 class Cavity:
     """The volume of the cone from `apex` to the deformed `surface`.
 
-    That is the cavity's volume when `apex` lies in its flat floor and in every plane of symmetry.
+    It differs from the cavity's by a constant, if the surface's rim is fixed or in a plane of
+    symmetry through `apex`.
     `outward` is the surface's unit normal at rest, pointing away from the fluid.
     """
 

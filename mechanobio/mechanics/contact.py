@@ -43,9 +43,7 @@ class Contact:
         self._field = field
         self._facets = facets
         self._hints = hints
-        corners = field.reference[facets]
-        diagonals = corners[:, 3] - corners[:, 0], corners[:, 2] - corners[:, 1]
-        self._areas = np.linalg.norm(np.cross(*diagonals), axis=1) / 2
+        self._areas = facet_areas(field.reference[facets])
 
         self._obstacle = obstacle
         owned = obstacle.field.node_numbers[: obstacle.field.owned_nodes]
@@ -125,6 +123,11 @@ class Contact:
         unknowns = comm.allreduce(field.free.size + self._field.free.size)
         column = rows.reshape(-1, 1, 1)
         return self._obstacle.follows @ _rows(np.ones(column.shape), column, unknowns)
+
+
+def facet_areas(corners: NDArray[np.float64]) -> NDArray[np.float64]:
+    diagonals = corners[:, 3] - corners[:, 0], corners[:, 2] - corners[:, 1]
+    return np.linalg.norm(np.cross(*diagonals), axis=1) / 2
 
 
 def _components(nodes: Indices) -> Indices:

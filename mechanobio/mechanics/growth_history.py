@@ -24,6 +24,15 @@ class GrowthHistory:
         """The committed rate of growth."""
         self.begin_step(0.0, 0.0)
 
+    def committed(self) -> Array:
+        """All that `resume` needs, with a row for each cell."""
+        return self._old_growth
+
+    def resume(self, committed: Array) -> None:
+        """The body then has to be evaluated at its displacements, and committed."""
+        self.growth[:] = committed
+        self.commit()
+
     def begin_step(self, explicit: float, implicit: float) -> None:
         """Grow for `explicit` days at the committed rate, then for `implicit` by backward Euler."""
         self._start = self._old_growth + explicit * self.rate

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 
 from mechanobio.fem.field import Field
 from mechanobio.fem.meshes import distribute, share_of
-from mechanobio.geometry.bag import Bag
-from mechanobio.geometry.symmetry import COINCIDENT
 from mechanobio.mechanics.cavity import Cavity
 from mechanobio.mechanics.contact import Contact, Obstacle
 from mechanobio.mechanics.membrane import Membrane
@@ -22,32 +20,37 @@ class Balloon:
         self, layout: Layout, skin: Field, underside: NDArray[np.int64], comm: MPI.Comm
     ) -> None:
         """`underside` lists the nodes of the skin's facets that it may touch."""
-        expander = layout.site.expander
+        expander = layout.expander
         assert expander.wall is not None
         assert expander.height is not None
-        self._wall, self._width = expander.wall, min(expander.size)
+        self._wall, self._width = expander.wall, expander.footprint.width
         self._skin = skin
+        top, beneath = layout.under_skin(np.zeros((2, 2)), np.array([0.0, 1.0]))
+        self._up = top - beneath
         self._spacing = layout.balloon_spacing
 
-        bag = Bag(layout.balloon_box, layout.symmetry)
+        bag = layout.bag
         points = bag.points[share_of(len(bag.points), comm)]
         cells = bag.cells[share_of(len(bag.cells), comm)]
         field = self.field = Field(distribute(comm, points, cells, "quadrilateral"))
         field.fixed[:] = layout.symmetry.on_plane(field.reference)
-        field.fixed[field.reference[:, 2] < COINCIDENT - expander.height] = True
+        field.fixed[bag.on_base[field.node_numbers]] = True
 
         self.membrane = Membrane(field, self._wall.shear_modulus, self._wall.thickness)
-        base = (*layout.site.centre, -expander.height)
+        (base,) = layout.under_skin(np.zeros((1, 2)), np.array([expander.height]))
         self.fluid = Cavity(field, self.membrane.dx, self.membrane.normal, apex=base)
-        hints = bag.control_above(skin.reference[underside].mean(axis=1))
-        self.contact = Contact(skin, underside, Obstacle(field, *bag.control_net()), hints)
+        obstacle = Obstacle(field, *bag.control_net())
+        hints = bag.control_near(skin.reference[underside].mean(axis=1), obstacle.net)
+        self.contact = Contact(skin, underside, obstacle, hints)
 
     def breach(self) -> NDArray[np.float64] | None:
         """Its highest node at rest, if that is now a cell's width above all of the skin.
 
         Contact acts at the centres of facets, and a huge fill can force the wall between them.
         """
-        (height, node), (skin_height, _) = map(_summit, (self.field, self._skin))
+        (height, node), (skin_height, _) = (
+            _summit(each, self._up) for each in (self.field, self._skin)
+        )
         return np.array(node) if height > skin_height + self._spacing else None
 
     def engage(self, fraction: float) -> None:
@@ -62,8 +65,8 @@ class Balloon:
         self.contact.clearance = self._wall.thickness / 2 * min(2 * fraction, 1) + overlap
 
 
-def _summit(field: Field) -> tuple[float, list[float]]:
-    heights = field.positions[:, 2]
+def _summit(field: Field, up: NDArray[np.float64]) -> tuple[float, list[float]]:
+    heights = field.positions @ up
     highest = (
         (heights.max(), field.reference[heights.argmax()].tolist())
         if heights.size

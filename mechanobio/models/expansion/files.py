@@ -58,6 +58,6 @@ class Files:
 
             for series in self._series:
                 series.finish()
-            draw(self._folder / PICTURE, self._latest, self._layout.site, title, area_gains)
+            draw(self._folder / PICTURE, self._latest, self._layout, title, area_gains)
 
         on_root(self._bodies.system.comm, write)

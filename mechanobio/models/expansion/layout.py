@@ -1,6 +1,7 @@
-"""Where things are: the skin's grid, the expander, the probes and the planes of symmetry."""
+"""Where things are, on one level: the skin's mesh and supports, the expander and the probes."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, sqrt
@@ -9,136 +10,125 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.tables import Fault
-from mechanobio.geometry.grid import Grid, graded_lines, grid_lines, halves_evenly
-from mechanobio.geometry.symmetry import COINCIDENT, Symmetry
+from mechanobio.geometry.bag import Bag
+from mechanobio.geometry.frame import Frame
+from mechanobio.geometry.grid import Grid
+from mechanobio.geometry.symmetry import Symmetry
 from mechanobio.models.expansion.settings import Expander, Level, Probes, Skin
 
-_CELLS_OVER_EXPANDER = 6  # along each axis; a balloon pokes through between much fewer
+type Array = NDArray[np.float64]
+type Indices = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Site:
-    """The skin and the expander under it, before any mesh."""
+class Layout(ABC):
+    """Places *in plan* are the x and y of `frame`."""
 
     skin: Skin
     expander: Expander
     probes: Probes
-
-    @property
-    def centre(self) -> NDArray[np.float64]:
-        """The middle of the expander, in plan."""
-        return np.array(self.expander.centre or np.divide(self.skin.size, 2))
-
-    @property
-    def footprint(self) -> NDArray[np.float64]:
-        """The expander's least and greatest coordinate, for x and then y."""
-        return self.centre[:, None] + np.outer(self.expander.size, [-0.5, 0.5])
-
-    @property
-    def within_margin(self) -> NDArray[np.float64]:
-        """Likewise for the part of the underside that is not fixed by the margin."""
-        margin = self.skin.fixed_underside_margin
-        return np.array([[margin, length - margin] for length in self.skin.size])
-
-    @property
-    def free_underside(self) -> NDArray[np.float64]:
-        """Likewise for the part of the underside that can lift."""
-        return self.footprint if self.expander.kind == "pocket" else self.within_margin
-
-    @property
-    def probe_points(self) -> NDArray[np.float64]:
-        """By default there is one, over the expander's centre and half way through the skin."""
-        plan = self.probes.in_plan()
-        plan = self.centre[None] if plan is None else plan
-        depth = self.skin.thickness / 2 if self.probes.depth is None else self.probes.depth
-        return np.column_stack([plan, np.full(len(plan), self.skin.thickness - depth)])
-
-    def faults(self) -> Iterator[Fault]:
-        room = (
-            "the skin inside its fixed margin" if self.skin.fixed_underside_margin else "the skin"
-        )
-        for axis, (low, high), (start, end) in zip(
-            "xy", self.within_margin, self.footprint, strict=True
-        ):
-            if end - start > high - low + COINCIDENT:
-                yield (
-                    ("expander", "size"),
-                    f"is {end - start:g} mm along {axis}, wider than {room} ({high - low:g} mm)",
-                )
-            elif start < low - COINCIDENT or end > high + COINCIDENT:
-                yield (
-                    ("expander", "centre"),
-                    f"puts the expander from {axis} = {start:g} to {end:g} mm, "
-                    f"beyond {room} ({low:g} to {high:g} mm)",
-                )
-
-        if (self.probes.depth or 0) > self.skin.thickness:
-            yield (
-                ("output", "probes", "depth"),
-                f"is below the skin, which is {self.skin.thickness:g} mm thick",
-            )
-        if (plan := self.probes.in_plan()) is not None:
-            outside = (plan < -COINCIDENT) | (plan > np.add(self.skin.size, COINCIDENT))
-            for index in np.flatnonzero(outside.any(axis=1))[:1]:
-                place = "({:g}, {:g}) mm".format(*plan[index])
-                size = "{:g} x {:g} mm".format(*self.skin.size)
-                yield ("output", "probes"), f"probe {index}, at {place}, is outside the {size} skin"
-
-
-@dataclass(frozen=True)
-class Layout:
-    """A site meshed on one level."""
-
-    site: Site
     level: Level
     use_symmetry: bool
 
-    @cached_property
-    def grid(self) -> Grid:
-        """The whole skin. Lines follow the free underside's edges, and favour a small expander."""
-        site, (*plan, layers) = self.site, self.level.cells
-        lines = [
-            graded_lines(length, cells, edges, focus, least=min(_CELLS_OVER_EXPANDER, cells // 3))
-            for length, cells, edges, focus in zip(
-                site.skin.size, plan, site.free_underside, site.footprint, strict=True
-            )
-        ]
-        return Grid((*lines, grid_lines(site.skin.thickness, layers)))
+    @property
+    @abstractmethod
+    def frame(self) -> Frame: ...
 
     @property
-    def cells_over_expander(self) -> NDArray[np.float64]:
-        """Along x and y, counting parts of cells."""
-        edges = [
-            np.interp(ends, lines, np.arange(lines.size))
-            for ends, lines in zip(self.site.footprint, self.grid.lines, strict=False)
-        ]
-        return np.diff(edges)[:, 0]
+    @abstractmethod
+    def centre(self) -> Array:
+        """The middle of the expander, in plan."""
 
-    @cached_property
-    def symmetry(self) -> Symmetry:
-        """The skin's middle planes that the expander, the grid and the material all share."""
-        middles = np.divide(self.site.skin.size, 2)
-        shared = [
-            axis
-            for axis in (0, 1)
-            if abs(self.site.centre[axis] - middles[axis]) < COINCIDENT
-            and halves_evenly(self.grid.lines[axis])
-            and axis in self.site.skin.material.mirror_axes
-        ]
-        return Symmetry({axis: float(middles[axis]) for axis in shared if self.use_symmetry})
+    @property
+    @abstractmethod
+    def symmetry(self) -> Symmetry: ...
+
+    @property
+    @abstractmethod
+    def cell_width(self) -> float:
+        """Of the skin, over the expander."""
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """Of the skin, in a few words."""
+
+    @abstractmethod
+    def share_of_mesh(self, share: Callable[[int], Indices]) -> tuple[Array, Indices]:
+        """Points and cells of the solved part. `share` picks this rank's from so many."""
+
+    @abstractmethod
+    def supports(self, points: Array, numbers: Indices) -> tuple[Mask, Mask]:
+        """Which of these nodes are fixed, and which are on the part of the underside that lifts."""
+
+    @abstractmethod
+    def under_skin(self, offsets: Array, depths: Array) -> Array:
+        """Points that far from the expander's centre, and that far below the underside."""
+
+    @abstractmethod
+    def in_skin(self, plan: Array, depth: float) -> Array:
+        """Points that far below the top."""
+
+    @abstractmethod
+    def facts(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def solved_nodes(self) -> tuple[float, int]:
+        """How many columns of them there are, and how many in each."""
+
+    def faults(self) -> Iterator[Fault]:
+        if (self.probes.depth or 0) > self.skin.thickness:
+            cause = f"is below the skin, which is {self.skin.thickness:g} mm thick"
+            yield ("output", "probes", "depth"), cause
+
+    def fault_of_level(self) -> str | None:
+        """What is wrong with the mesh's size, if that depends on the skin."""
+        return None
+
+    @property
+    def probe_points(self) -> Array:
+        """By default there is one, over the expander's centre and half way through the skin."""
+        plan, depth = self.probes.in_plan(), self.probes.depth
+        plan = self.centre[None] if plan is None else plan
+        return self.in_skin(plan, self.skin.thickness / 2 if depth is None else depth)
 
     @property
     def balloon_spacing(self) -> float:
         """The width of its cells. It is smooth, so they shrink more slowly than the skin's."""
-        skin = (self.site.expander.size / self.cells_over_expander).max()
-        return sqrt(skin * min(self.site.expander.size) / 9)
+        return sqrt(self.cell_width * self.expander.footprint.width / 9)
 
     @cached_property
-    def balloon_box(self) -> Grid:
-        assert self.site.expander.height is not None
-        height, spacing = self.site.expander.height, self.balloon_spacing
+    def bag(self) -> Bag:
+        """The balloon: a box that is shaped to its footprint, and bent to the skin."""
+        assert self.expander.height is not None
+        height, spacing, footprint = (
+            self.expander.height,
+            self.balloon_spacing,
+            self.expander.footprint,
+        )
+        halves = np.divide(footprint.size, 2)
         plan = [
-            np.linspace(start, end, 2 * max(round((end - start) / spacing / 2), 2) + 1)
-            for start, end in self.site.footprint
+            np.linspace(middle - half, middle + half, 2 * max(round(half / spacing), 2) + 1)
+            for middle, half in zip(self.centre, halves, strict=True)
         ]
-        return Grid((*plan, np.linspace(-height, 0, ceil(height / spacing) + 1)))
+
+        def place(points: Array) -> Array:
+            return self.under_skin(
+                footprint.at((points[:, :2] - self.centre) / halves), -points[:, 2]
+            )
+
+        box = Grid((*plan, np.linspace(-height, 0, ceil(height / spacing) + 1)))
+        return Bag(box, self.symmetry, place)
+
+
+class CurvedLayout(Layout):
+    """Skin with a normal of its own at each place, which rests on bone."""
+
+    @abstractmethod
+    def normals(self, numbers: Indices) -> Array:
+        """At these nodes."""
+
+    @abstractmethod
+    def above_bone(self, points: Array) -> tuple[Array, Array]:
+        """The points' distances from it, and its normals there."""

@@ -9,8 +9,8 @@ from pydantic import Field
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
-from mechanobio.geometry.grid import Grid
-from mechanobio.models.expansion.layout import Layout, Site
+from mechanobio.models.expansion.flat import FlatLayout
+from mechanobio.models.expansion.layout import Layout
 from mechanobio.models.expansion.settings import Expander, Level, Output, Skin, Solver
 
 if TYPE_CHECKING:
@@ -38,27 +38,26 @@ class Expansion(Model):
     output: Output
     solver: Solver = Solver()
 
-    @property
-    def site(self) -> Site:
-        return Site(self.skin, self.expander, self.output.probes)
-
     def layout(self, level: str) -> Layout:
-        return Layout(self.site, self.levels[level], self.solver.symmetry)
+        chosen = (
+            self.skin,
+            self.expander,
+            self.output.probes,
+            self.levels[level],
+            self.solver.symmetry,
+        )
+        if not self.skin.surface:
+            return FlatLayout(*chosen)
+        from mechanobio.models.expansion.scanned import ScannedLayout  # loads the splines
+
+        return ScannedLayout(*chosen)
 
     def level_names(self) -> list[str]:
         return sorted(self.levels, key=lambda name: self.levels[name].cell_count)
 
     def summarise(self, level: str) -> LevelSummary:
         layout = self.layout(level)
-        solved = layout.grid.part(layout.symmetry)
-        facts = {
-            "cells": f"{layout.grid.cell_count:,} hexahedra, {solved.cell_count:,} of them solved",
-            "unknowns": f"about {3 * solved.node_count:,}",
-            "expander": "{:.0f} x {:.0f} cells lie over it".format(*layout.cells_over_expander),
-            "symmetry": str(layout.symmetry),
-            "quality": f"right angles, aspect ratio up to {layout.grid.worst_aspect_ratio:.1f}",
-        }
-        return LevelSummary(facts, _memory(solved, self.expander))
+        return LevelSummary(layout.facts(), _memory(*layout.solved_nodes(), self.expander))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report(0.0, "preparing (a first run compiles its kernels)")
@@ -70,13 +69,22 @@ class Expansion(Model):
         yield from super().faults()
         if self.solver.time_step and self.output.times[-1] > MOST_STEPS * self.solver.time_step:
             yield ("solver", "time_step"), f"gives more than the limit of {MOST_STEPS:,} steps"
-        yield from self.site.faults()
+        needed, other = ("spacing", "cells") if self.skin.surface else ("cells", "spacing")
+        faults: list[Fault] = [
+            (("levels", name, needed), f"missing; this skin needs it, and no {other}")
+            for name, level in self.levels.items()
+            if getattr(level, other) or not getattr(level, needed)
+        ]
+        if faults := faults or list(self.layout(next(iter(self.levels))).faults()):
+            yield from faults
+            return
+        for name in self.levels:
+            if cause := self.layout(name).fault_of_level():
+                yield ("levels", name, needed), cause
 
 
-def _memory(solved: Grid, expander: Expander) -> float:
+def _memory(columns: float, layers: int, expander: Expander) -> float:
     """In bytes, fitted to measured runs. The factorisation fills in as n log n over the plan."""
-    layers = solved.lines[2].size
-    columns = solved.node_count / layers
     per_node = 7200 + 400 * layers * max(log2(columns) - 7, 1)
     for_contact = 30_000 * columns if expander.kind == "balloon" else 0
-    return 3e8 + per_node * solved.node_count + for_contact
+    return 3e8 + per_node * columns * layers + for_contact

@@ -1,5 +1,6 @@
 """The deformed skin, coloured by growth and cut open over the expander. It needs no display."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from mechanobio.geometry.snapshot import Snapshot
-from mechanobio.models.expansion.layout import Site
+from mechanobio.models.expansion.layout import Layout
 
 type Array = NDArray[np.float64]
 
@@ -32,15 +33,21 @@ _BALLOON_COLOUR = "#dfe6ec"
 def draw(
     path: Path,
     bodies: list[Snapshot],
-    site: Site,
+    layout: Layout,
     title: str,
     area_gains: list[tuple[float, float]],
 ) -> None:
     """`bodies` has the skin, then the balloon if there is one."""
-    skin, *balloons = bodies
+    frame = layout.frame
+    skin, *balloons = (
+        replace(
+            body, points=frame.local(body.points), displacement=body.displacement @ frame.axes.T
+        )
+        for body in bodies
+    )
     growth = skin.in_cells["growth"]
     scale = ScalarMappable(Normalize(1, max(growth.max(), 1.01)), "viridis")
-    faces, owners = _cut_open(skin, site.centre)
+    faces, owners = _cut_open(skin, layout.centre)
     polygons, colours = [(skin.points + skin.displacement)[faces]], [scale.to_rgba(growth[owners])]
     for balloon in balloons:
         polygons.append((balloon.points + balloon.displacement)[balloon.cells[:, _QUADRILATERAL]])
@@ -49,8 +56,9 @@ def draw(
     figure = Figure(figsize=(11, 4.4), dpi=130)
     scene = figure.add_axes((0.01, 0.16, 0.6, 0.74))
     _render(scene, np.concatenate(polygons), np.concatenate(colours), in_front=len(faces))
-    size = "{:g} \N{MULTIPLICATION SIGN} {:g} mm".format(*site.skin.size)
-    figure.text(0.31, 0.93, f"{title}; {size} of skin, a quarter cut away", ha="center", size=12)
+    figure.text(
+        0.31, 0.93, f"{title}; {layout.description}, a quarter cut away", ha="center", size=12
+    )
     bar = figure.add_axes((0.13, 0.11, 0.36, 0.03))
     figure.colorbar(scale, bar, orientation="horizontal", label="area growth")
 

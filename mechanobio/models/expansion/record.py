@@ -25,13 +25,13 @@ class Record:
         self._skin = skin
         self._treatment = treatment
         self._layout = layout
-        self._probes = Probes(skin.gauss, layout.symmetry.fold(layout.site.probe_points))
+        self._probes = Probes(skin.gauss, layout.symmetry.fold(layout.probe_points))
         self._rows: list[dict[str, object]] = []
 
     def area_gain(self) -> float:
         """Growth is averaged through the thickness, then integrated over the mid-surface."""
         gained_volume = self._skin.gauss.integral(self._skin.history.growth - 1)
-        return gained_volume * self._layout.symmetry.copies / self._layout.site.skin.thickness
+        return gained_volume * self._layout.symmetry.copies / self._layout.skin.thickness
 
     def add_present_state(self) -> None:
         self._rows.append(
@@ -47,7 +47,7 @@ class Record:
         )
 
     def dataset(self) -> xr.Dataset:
-        points = self._layout.site.probe_points
+        points = self._layout.probe_points
         effort = self._treatment.equilibrium.effort
 
         def column(name: str) -> np.ndarray:

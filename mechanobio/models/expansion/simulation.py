@@ -29,7 +29,7 @@ class _Simulation:
         bodies = build(layout, job.comm)
         self._job = job
         self._times = times
-        self._fills = [fill for fill in layout.site.expander.fills if fill.at < times[-1]]
+        self._fills = [fill for fill in layout.expander.fills if fill.at < times[-1]]
         self._fills_done = 0
         self._filling: Fill | None = None
         self._treatment = Treatment(bodies, layout, solver)

@@ -28,19 +28,20 @@ class Treatment:
 
     def __init__(self, bodies: Bodies, layout: Layout, solver: Solver) -> None:
         self.time = 0.0
-        self.volume = layout.site.expander.volume_at_rest
+        self.volume = layout.expander.volume_at_rest
         self.steps = 0
         self.equilibrium = Equilibrium(bodies.system, solver.linear_solver)
         self._bodies = bodies
         self._history = bodies.skin.history
-        self._expander = layout.site.expander
+        self._expander = layout.expander
         self._copies = layout.symmetry.copies
         self._solver = solver
-        self._tolerance = solver.tolerance * layout.site.skin.thickness
+        self._tolerance = solver.tolerance * layout.skin.thickness
         self._x = bodies.system.at_rest()
         self._path: list[tuple[float, Vector]] = []
         self._stepper: Stepper | None = None
-        self.revert()
+        # On a curved or faceted floor, the cavity measures from another volume than ours.
+        self._offset = bodies.system.evaluate(self._x).values - self.volume / self._copies
 
     @property
     def pressure(self) -> float:
@@ -53,15 +54,15 @@ class Treatment:
 
     def fill(self, volume: float, on_step: Callable[[], None]) -> None:
         """Nothing here depends on the path, so only the last step is solved closely."""
-        start, first_fill, width = self.volume, not self.steps, min(self._expander.size)
+        start, first_fill, width = self.volume, not self.steps, self._expander.footprint.width
         if volume == start:
             return
 
         def attempt(_reached: float, fraction: float) -> float:
             if not self.steps:
                 self.equilibrium.start_slack()
-            if first_fill and self._bodies.balloon:
-                self._bodies.balloon.engage(min(fraction / largest, 1))
+            if first_fill:
+                self._bodies.engage(min(fraction / largest, 1))
             target = volume - (1 - fraction) * (volume - start)
             rough = _ROUGH_TOLERANCE * width if fraction < 1 else None
             self._keep(fraction, self._solve(fraction, target, rough))
@@ -70,7 +71,7 @@ class Treatment:
             return 0.0
 
         self._path = [(0.0, self._x)]
-        scale = max(_LARGEST_FILL_STEP * width * np.prod(self._expander.size), start)
+        scale = max(_LARGEST_FILL_STEP * width * self._expander.footprint.area, start)
         largest = min(scale / abs(volume - start), 1)
         Stepper(largest, largest).march(0.0, 1.0, attempt)
         self._begin_growth()
@@ -116,7 +117,7 @@ class Treatment:
             (before, previous), (now, _) = self._path
             # Steps lengthen as things slow down, so a longer step seldom moves further.
             guess = self._x + (self._x - previous) * min((at - now) / (now - before), 1)
-        targets = np.array([volume / self._copies])
+        targets = volume / self._copies + self._offset
         goal = Goal(targets, rough_tolerance or self._tolerance, strict=not rough_tolerance)
         state = self.equilibrium.solve(guess, goal)
         if state.multipliers[0] < 0 and not self._bodies.balloon:

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from mechanobio.core.errors import suggest
 from mechanobio.core.tables import Fault, plain_word
+from mechanobio.geometry.frame import written
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
 from mechanobio.models.impedance.dielectrics import (
     DEFAULT_TISSUES,
@@ -110,7 +111,7 @@ def faults_of_electrodes(electrodes: Electrodes, mesh: NamedMesh) -> Iterator[Fa
             yield key, f"the body has no surface {name!r}; {suggest(name, mesh.surfaces)}"
     for one, other in combinations(points, 2):
         if shared := points[one] & points[other]:
-            place = _written(mesh.points[min(shared)])
+            place = written(mesh.points[min(shared)])
             yield keys[other], f"the electrodes {one!r} and {other!r} touch, at {place}"
 
 
@@ -136,8 +137,4 @@ def disconnection(mesh: NamedMesh) -> str | None:
 
 
 def _place(mesh: NamedMesh, cell: int | np.intp) -> str:
-    return _written(mesh.points[mesh.cells[cell]].mean(axis=0))
-
-
-def _written(point: NDArray[np.float64]) -> str:
-    return "({:.4g}, {:.4g}, {:.4g}) mm".format(*point.round(6))
+    return written(mesh.points[mesh.cells[cell]].mean(axis=0))

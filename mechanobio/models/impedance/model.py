@@ -12,6 +12,7 @@ from mechanobio.core.errors import suggest
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
+from mechanobio.geometry.mesh_table import mesh_in
 from mechanobio.geometry.named_mesh import NamedMesh
 from mechanobio.models.impedance.anatomy import Tissues, disconnection, faults_of_electrodes
 from mechanobio.models.impedance.settings import (
@@ -22,7 +23,6 @@ from mechanobio.models.impedance.settings import (
     Output,
     Solver,
     Tissue,
-    mesh_in,
 )
 from mechanobio.models.impedance.thorax import THORAX_TISSUES, Thorax
 

@@ -1,46 +1,22 @@
 """The tables of an impedance case. Lengths are in mm, times in s and conductivities in S/m."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from mechanobio.core.input_files import File, LengthUnit
 from mechanobio.core.keys import Key
 from mechanobio.core.schedule import MOST_TIMES, out_of_order
 from mechanobio.core.tables import AnySpelling, Fault, NotNegative, Positive, Table
 from mechanobio.core.units import Extent, Number, Unit
-from mechanobio.geometry.named_mesh import NamedMesh
+from mechanobio.geometry.mesh_table import MeshFile, Name
 from mechanobio.models.impedance.thorax import Thorax
 
 MOST_MEASUREMENTS = 100_000
 
 Seconds = Annotated[float, Unit("s")]
 Waveform = Annotated[tuple[Number, ...], Field(min_length=3, max_length=MOST_TIMES)]
-Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
-"""A group that a mesh file leaves unnamed goes by its number."""
 type Pair = tuple[Name, Name]
-
-
-class MeshFile(Table):
-    file: File
-    unit: LengthUnit
-    part: str | None = None
-
-    def faults(self) -> Iterator[Fault]:
-        try:
-            mesh_in(self)
-        except ValueError as error:
-            yield ("file",), str(error)
-
-
-@lru_cache(maxsize=2)
-def mesh_in(source: MeshFile) -> NamedMesh:
-    """A study validates its case for every run."""
-    from mechanobio.geometry.mesh_files import read_mesh
-
-    return read_mesh(source.file.path, source.unit, source.part)
 
 
 class Body(Table):

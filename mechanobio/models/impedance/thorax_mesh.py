@@ -4,8 +4,7 @@ Long cells let even a coarse mesh hold a lumen of 1 mm. Only the mediastinum's m
 the lumens' radii, so the error of the rest cancels between two of them.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from itertools import pairwise
 from math import ceil, hypot, pi
 
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from mechanobio.core.errors import ComputationError
 from mechanobio.geometry.extrusion import extrude
+from mechanobio.geometry.meshing import gmsh_model
 from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
 from mechanobio.models.impedance.thorax import Ellipse, Organ, Pad, Thorax
 
@@ -85,7 +85,7 @@ def _section(
     in_a_quarter = max(_FEWEST_IN_A_QUARTER, round(thorax.size[0] / (4 * size)))
     around = {"organs": in_a_quarter - 1, "lumens": in_a_quarter}
     for _ in range(_MOST_ATTEMPTS):
-        with _gmsh_model():
+        with gmsh_model({"Mesh.MeshSizeExtendFromBoundary": 0, "Mesh.ElementOrder": 2}):
             parts = _triangulate(thorax, lumens, sharp, size, around["organs"], around["lumens"])
             elements = [gmsh.model.mesh.getElementsByType(_TRIANGLE_6, part) for part in parts]
             worst = [
@@ -170,15 +170,3 @@ def _loop(ellipse: Ellipse, angles: Array, size: float, least_in_a_quarter: int)
         edges = max(chord / size, least_in_a_quarter * turn / (pi / 2))
         geo.mesh.setTransfiniteCurve(arcs[-1], ceil(edges - 0.01) + 1 + (edges <= 0.01))
     return geo.addCurveLoop(arcs)
-
-
-@contextmanager
-def _gmsh_model() -> Iterator[None]:
-    options = {"General.Terminal": 0, "Mesh.MeshSizeExtendFromBoundary": 0, "Mesh.ElementOrder": 2}
-    gmsh.initialize(readConfigFiles=False, interruptible=False)
-    try:
-        for name, value in options.items():
-            gmsh.option.setNumber(name, value)
-        yield
-    finally:
-        gmsh.finalize()

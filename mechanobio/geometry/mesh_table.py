@@ -1,0 +1,34 @@
+"""The table by which any model's case names a volume mesh."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from mechanobio.core.input_files import File, LengthUnit
+from mechanobio.core.tables import Fault, Table
+from mechanobio.geometry.named_mesh import NamedMesh
+
+Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+"""A group that a mesh file leaves unnamed goes by its number."""
+
+
+class MeshFile(Table):
+    file: File
+    unit: LengthUnit
+    part: str | None = None
+
+    def faults(self) -> Iterator[Fault]:
+        try:
+            mesh_in(self)
+        except ValueError as error:
+            yield ("file",), str(error)
+
+
+@lru_cache(maxsize=2)
+def mesh_in(source: MeshFile) -> NamedMesh:
+    """A study validates its case for every run."""
+    from mechanobio.geometry.mesh_files import read_mesh
+
+    return read_mesh(source.file.path, source.unit, source.part)
