@@ -1,6 +1,6 @@
 """From a study's images to the posterior, or the best fit, of any target."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
@@ -38,9 +38,9 @@ if TYPE_CHECKING:  # these need the extra, whose absence has a message of its ow
     from mechanobio.studies.images.novelty import Novelty
 
 type Target = str | PathLike[str] | xr.DataArray
+type Features = dict[str, Array]
 
 FEWEST_RUNS = 50
-_APPEARANCE = ("radial", "texture")
 _CHECKING_DRAWS = 1000
 
 
@@ -89,10 +89,8 @@ class Calibrator:
         """The posterior of the inputs, from the study's runs alone."""
         image, space = self.observe(target), self.library.space
         features = self._features_of(image.values[None])
-        scores = self._estimators.draw(_joined(features, self.training.features), KEPT_DRAWS, seed)[
-            :, 0
-        ]
-        novelty = float(self._novelty(_joined(features, _APPEARANCE))[0])
+        scores = self._estimators.draw(features, KEPT_DRAWS, seed)[:, 0]
+        novelty = float(self._novelty(_appearance(features))[0])
         familiar = novelty <= 1
         identified = has_left_the_prior(scores) & familiar
         findings = (
@@ -101,7 +99,7 @@ class Calibrator:
         findings += doubts.of_empty_channels(image, self.library.images)
         findings += doubts.of_coverage(self._checked)
 
-        rows = self._rows.training[self._novelty.nearest(_joined(features, _APPEARANCE))[0]]
+        rows = self._rows.training[self._novelty.nearest(_appearance(features))[0]]
         nearest = self.library.runs.isel(run=rows).rename(run="nearest_run")
         posterior = labelled_posterior(space, space.at_scores(scores), identified, findings).assign(
             coverage=self._checked["coverage"],
@@ -137,7 +135,7 @@ class Calibrator:
         search.require_size(population, generations)
         image, rows = self.observe(target), self._rows.training
         with store_folder(store, self._comm) as folder:
-            campaign = Campaign(self._subject, Study(seed=seed), folder, self._comm, progress=False)
+            campaign = Campaign(self._subject, Study(), folder, self._comm, progress=False)
             (aim,) = self._encoders(image.values[None])
             order = np.argsort(distances(self._encoders.of_library[rows], aim), kind="stable")
             return search.search(
@@ -147,16 +145,15 @@ class Calibrator:
                 lambda images: distances(self._encoders(images), aim),
                 population,
                 generations,
+                seed,
                 self._progress,
             )
 
     def _recovery(self, rows: Array) -> xr.Dataset:
         """Errors are in the prior's quantiles, where guessing its median is out by 0.25."""
         space, truth = self.library.space, self.library.scores[rows]
-        features = self._features.isel(run=rows)
-        scores = self._estimators.draw(
-            _joined(features, self.training.features), _CHECKING_DRAWS, self.library.seed
-        )
+        features = {kind: values[rows] for kind, values in self._features.items()}
+        scores = self._estimators.draw(features, _CHECKING_DRAWS, self.library.seed)
         low, median, high = quantiles = np.quantile(scores, MEDIAN_AND_90, axis=0)
         return xr.Dataset(
             {
@@ -166,7 +163,7 @@ class Calibrator:
                     np.stack([space.at_scores(each) for each in quantiles]),
                 ),
                 "identified": (("run", "input"), has_left_the_prior(scores)),
-                "novelty": ("run", self._novelty(_joined(features, _APPEARANCE))),
+                "novelty": ("run", self._novelty(_appearance(features))),
                 "error": ("input", np.abs(ndtr(median) - ndtr(truth)).mean(axis=0)),
                 "coverage": ("input", ((low <= truth) & (truth <= high)).mean(axis=0)),
             },
@@ -177,19 +174,21 @@ class Calibrator:
             },
         )
 
-    def _features_of(self, images: Array) -> xr.Dataset:
-        return self._with_embedding(summarise(images), lambda: self._encoders(images))
-
-    def _with_embedding(self, summaries: xr.Dataset, embed: Callable[[], Array]) -> xr.Dataset:
-        if "embedding" not in self.training.features:  # then no encoder need be trained
-            return summaries
-        return summaries.assign(embedding=(("run", "member", "dimension"), embed()))
+    def _features_of(self, images: Array) -> Features:
+        features = {str(kind): each.values for kind, each in summarise(images).items()}
+        if "embedding" in self.training.features:  # otherwise no encoder need be trained
+            features["embedding"] = self._encoders(images).reshape(len(images), -1)
+        return features
 
     @cached_property
-    def _features(self) -> xr.Dataset:
-        summaries = partial(summarise, self.library.images)
-        stored = self.library.learned("summaries", None, summaries, self._comm)
-        return self._with_embedding(stored, lambda: self._encoders.of_library)
+    def _features(self) -> Features:
+        """Those of the library."""
+        images = self.library.images
+        stored = self.library.learned("summaries", None, partial(summarise, images), self._comm)
+        features = {str(kind): each.values for kind, each in stored.items()}
+        if "embedding" in self.training.features:
+            features["embedding"] = self._encoders.of_library.reshape(len(images), -1)
+        return features
 
     @cached_property
     def _checked(self) -> xr.Dataset:
@@ -199,15 +198,14 @@ class Calibrator:
     def _novelty(self) -> "Novelty":
         from mechanobio.studies.images.novelty import Novelty
 
-        appearance = _joined(self._features, _APPEARANCE)
+        appearance = _appearance(self._features)
         return Novelty(appearance[self._rows.training], appearance[self._rows.checking])
 
     @cached_property
     def _estimators(self) -> "Estimators":
         from mechanobio.studies.images.estimator import Estimators
 
-        features = _joined(self._features, self.training.features)
-        return Estimators(self.library, features, self.training, self._comm, self._progress)
+        return Estimators(self.library, self._features, self.training, self._comm, self._progress)
 
     @cached_property
     def _encoders(self) -> "Encoders":
@@ -239,8 +237,8 @@ def image_calibrator(
     return Calibrator(case, library, training or Training(), comm, progress)
 
 
-def _joined(features: xr.Dataset, names: Sequence[str]) -> Array:
-    return np.hstack([features[name].values.reshape(features.sizes["run"], -1) for name in names])
+def _appearance(features: Features) -> Array:
+    return np.hstack([features["radial"], features["texture"]])
 
 
 def _imaged_model(case: Case) -> ImagedModel:

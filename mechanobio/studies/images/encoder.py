@@ -108,7 +108,7 @@ def embed(ensemble: Sequence[nn.Module], images: Array) -> Array:
     eight views, which a short training leaves a little apart.
     """
     embeddings = []
-    for batch in torch.as_tensor(images, dtype=torch.float32).split(_IMAGES_AT_ONCE):
+    for batch in torch.split(torch.as_tensor(images, dtype=torch.float32), _IMAGES_AT_ONCE):
         sides = batch.to(DEVICE), batch.to(DEVICE).flip(-1)
         views = [_interleaved(side.rot90(turns, _PLANE)) for side in sides for turns in range(4)]
         with one_thread():

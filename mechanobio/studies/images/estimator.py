@@ -1,8 +1,8 @@
 """Neural posterior estimation with sbi: the density of the inputs' scores, given features."""
 
 import io
+from collections.abc import Mapping
 from contextlib import redirect_stdout
-from dataclasses import asdict
 from functools import partial
 from math import ceil
 from typing import Any
@@ -10,7 +10,6 @@ from unittest.mock import Mock
 
 import numpy as np
 import torch
-import xarray as xr
 from mpi4py import MPI
 from sbi.inference import NPE
 from sbi.neural_nets import MDNConfig
@@ -19,7 +18,7 @@ from sklearn.preprocessing import QuantileTransformer
 
 from mechanobio.studies.images.library import Library
 from mechanobio.studies.images.networks import restore, seeded, train_ensemble
-from mechanobio.studies.images.training import Training
+from mechanobio.studies.images.training import Feature, Training
 from mechanobio.surrogates.arrays import Array
 
 _NETWORK = MDNConfig(hidden_features=64, num_components=3, z_score_condition="none")
@@ -27,34 +26,49 @@ _QUANTILES, _TAIL = 200, 0.002
 
 
 class Estimators:
-    """An ensemble of mixture density networks. `features` has a row for each run of the library."""
+    """Mixture density networks for each kind of `features`, which have a row for each run."""
 
     def __init__(
-        self, library: Library, features: Array, training: Training, comm: MPI.Comm, progress: bool
+        self,
+        library: Library,
+        features: Mapping[str, Array],
+        training: Training,
+        comm: MPI.Comm,
+        progress: bool,
     ) -> None:
-        rows = library.rows.training
-        self._ranks = QuantileTransformer(n_quantiles=min(_QUANTILES, len(rows)), subsample=None)
-        self._ranks.fit(features[rows])
-        self._varies = np.ptp(features[rows], axis=0) > 0
-        runs = torch.as_tensor(library.scores[rows]).float(), self._normal(features[rows])
-
-        def learn() -> xr.Dataset:
-            one, count = partial(_train, *runs), training.estimators
-            return train_ensemble("estimator", one, count, library.seed, comm, progress)
-
-        weights = library.learned("estimators", asdict(training), learn, comm)
-        self._ensemble = restore(partial(_NETWORK.build, *runs), weights)
+        rows, count = library.rows.training, training.estimators
+        scores = torch.as_tensor(library.scores[rows]).float()
+        self._scales = {kind: _NormalScale(features[kind][rows]) for kind in training.features}
+        self._members: list[tuple[Feature, Any]] = []
+        for kind, scale in self._scales.items():
+            runs = scores, scale(features[kind][rows])
+            one, name = partial(_train, *runs), f"{kind} estimator"
+            learn = partial(train_ensemble, name, one, count, library.seed, comm, progress)
+            settings = count, training.of_encoders if kind == "embedding" else None
+            weights = library.learned(f"{kind}-estimators", settings, learn, comm)
+            self._members += [
+                (kind, each) for each in restore(partial(_NETWORK.build, *runs), weights)
+            ]
 
     @torch.no_grad()
-    def draw(self, features: Array, count: int, seed: int) -> Array:
+    def draw(self, features: Mapping[str, Array], count: int, seed: int) -> Array:
         """Scores by draw, row of features and input, with the members taking turns."""
-        each = (ceil(count / len(self._ensemble)),)
+        each = (ceil(count / len(self._members)),)
+        scaled = {kind: scale(features[kind]) for kind, scale in self._scales.items()}
         with seeded(seed):
-            draws = [member.sample(each, self._normal(features)) for member in self._ensemble]
+            draws = [member.sample(each, scaled[kind]) for kind, member in self._members]
         return torch.stack(draws, 1).flatten(0, 1)[:count].double().numpy()
 
-    def _normal(self, features: Array) -> torch.Tensor:
-        """By rank among the runs, so that extinct ones and other outliers set no scale."""
+
+class _NormalScale:
+    """By rank among the runs, so that extinct ones and other outliers set no scale."""
+
+    def __init__(self, runs: Array) -> None:
+        self._varies = np.ptp(runs, axis=0) > 0
+        self._ranks = QuantileTransformer(n_quantiles=min(_QUANTILES, len(runs)), subsample=None)
+        self._ranks.fit(runs)
+
+    def __call__(self, features: Array) -> torch.Tensor:
         quantiles = self._ranks.transform(features)[:, self._varies].clip(_TAIL, 1 - _TAIL)
         return torch.as_tensor(ndtri(quantiles)).float()
 

@@ -3,6 +3,7 @@
 from math import ceil
 
 import numpy as np
+from sklearn.covariance import LedoitWolf
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
@@ -21,7 +22,11 @@ class Novelty:
 
     def __init__(self, training: Array, checking: Array) -> None:
         self._scaler = StandardScaler().fit(training)
-        self._runs = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(self._scaler.transform(training))
+        scaled = self._scaler.transform(training)
+        self._runs = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(scaled)
+        # Whitened, a combination of features that no run has stands out, though each is common.
+        self._whitening = np.linalg.cholesky(LedoitWolf().fit(scaled).precision_)
+        self._whitened = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(scaled @ self._whitening)
         rank = min(ceil((1 - _FALSE_ALARMS) * (len(checking) + 1)), len(checking))
         self._limit = max(np.sort(self._distances(checking))[rank - 1], 1e-6)
 
@@ -33,4 +38,5 @@ class Novelty:
         return self._runs.kneighbors(self._scaler.transform(features))[1]
 
     def _distances(self, features: Array) -> Array:
-        return self._runs.kneighbors(self._scaler.transform(features))[0].mean(axis=1)
+        whitened = self._scaler.transform(features) @ self._whitening
+        return self._whitened.kneighbors(whitened)[0].mean(axis=1)

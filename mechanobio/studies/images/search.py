@@ -33,6 +33,7 @@ def search(
     distances_of: Callable[[Array], Array],
     population: int,
     generations: int,
+    seed: int,
     progress: bool,
 ) -> xr.Dataset:
     """`nearest` has those runs' scores.
@@ -46,7 +47,7 @@ def search(
         (quantiles.mean(axis=0) - low) / width,
         _FIRST_STEP,
         bounds=np.tile([0.0, 1.0], (len(space), 1)),
-        seed=campaign.study.seed % 2**32,
+        seed=seed % 2**32,
         population_size=population,
     )
     tried, distances = np.zeros(size, int), np.full(size, np.inf)  # a failed run stays infinite

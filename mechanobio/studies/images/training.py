@@ -15,22 +15,25 @@ class Training:
 
     networks: int = 4
     """In the ensemble of encoders."""
-    dimensions: int = 8
+    dimensions: int = 16
     batch: int = 128
-    epochs: int = 8
+    epochs: int = 6
     patience: int = 50
     """Epochs without a lower loss, after which an encoder stops early."""
     learning_rate: float = 1e-3
-    temperature: float = 0.1
+    temperature: float = 0.5
     features: tuple[Feature, ...] = ("radial", "texture")
-    """What the posterior is told of an image."""
-    estimators: int = 4
-    """The posterior is the mean of so many, each trained from another start."""
+    """Each has its own estimators, and the posterior pools them. Where they disagree, as on a
+    target that the model cannot quite make, it widens; one network on all would stay narrow."""
+    estimators: int = 3
+    """For each of the features, each trained from another start."""
 
     @classmethod
     def paper(cls) -> "Training":
         """The encoders of Cess and Finley."""
-        return cls(networks=50, dimensions=2, batch=5000, epochs=1000, learning_rate=1e-4)
+        return cls(
+            networks=50, dimensions=2, batch=5000, epochs=1000, learning_rate=1e-4, temperature=0.1
+        )
 
     @property
     def of_encoders(self) -> dict[str, object]:
