@@ -7,6 +7,7 @@ import typer
 
 from mechanobio.cli.commands import CaseFile, Changes, Folder, Overwrite, Quiet, _load, _once, app
 from mechanobio.cli.printing import say
+from mechanobio.core.errors import ComputationError
 
 
 @app.command()
@@ -17,7 +18,7 @@ def optimise(
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
-    """Find the best inputs by the case's [optimise] table, and confirm them by a run."""
+    """Find the best inputs by the case's [optimise] table, and confirm them by real runs."""
     case = _load(case_file, changes)
     from mpi4py import MPI
 
@@ -26,6 +27,13 @@ def optimise(
     best = design.optimise(case, out, overwrite, not quiet, MPI.COMM_WORLD)
     say(design.summary_of_optimum(best))
     say(f"case    {out / design.OPTIMUM}\nits run {out / design.BEST_RUN}")
+    if best.confirmation:
+        say(f"draws   {out / design.CONFIRMATION}")
+        if best.confirmation["contradicted"]:
+            raise ComputationError(
+                f"{case.path}: too few draws met the goal; raise study.runs or optimise.rounds, "
+                "and repeat with --overwrite"
+            )
 
 
 @app.command()

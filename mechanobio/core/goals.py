@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field
 
 from mechanobio.core.keys import Key
 from mechanobio.core.tables import AnySpelling, Count, Fault, Table
-from mechanobio.core.uncertain import Distribution
+from mechanobio.core.uncertain import MOST_RUNS, Distribution
+from mechanobio.core.units import Number
 
 
 class Quantity(Table):
@@ -47,6 +48,8 @@ class Goal(Table):
     constraints: Annotated[tuple[Constraint, ...], Field(max_length=100)] = ()
     method: Annotated[Literal["auto", "direct", "surrogate"], AnySpelling] = "auto"
     rounds: Annotated[Count, Field(le=1000)] = 12
+    probability: Annotated[Number, Field(ge=0.5, le=0.999)] | None = None
+    confirmations: Annotated[Count, Field(le=MOST_RUNS)] = 100
 
     def quantities(self) -> dict[Key, Quantity]:
         """By their keys, the objective first."""
@@ -58,6 +61,8 @@ class Goal(Table):
     def faults(self) -> Iterator[Fault]:
         if (self.maximise is None) == (self.minimise is None):
             yield (), "give exactly one of maximise and minimise"
+        if self.probability and self.method == "direct":
+            yield ("method",), "a goal with a probability goes through a surrogate"
         for name, bounds in self.vary.items():
             if not (bounds.uniform or bounds.loguniform):
                 yield (

@@ -1,5 +1,6 @@
 """From files to files: what the commands `optimise` and `learn` do."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +8,15 @@ import xarray as xr
 from mpi4py import MPI
 
 from mechanobio.core.case import Case
+from mechanobio.core.goals import Goal
 from mechanobio.core.parallel import on_root
 from mechanobio.core.results import stored_attributes, write_stored, write_whole
 from mechanobio.studies import learning, optimisation
+from mechanobio.studies.confirmation import CONFIDENCE
 from mechanobio.studies.folders import make_room, writing
 from mechanobio.studies.labelled import unit_of
 
-OPTIMUM, BEST_RUN, SEARCH = "optimum.toml", "best", "search"
+OPTIMUM, BEST_RUN, SEARCH, CONFIRMATION = "optimum.toml", "best", "search", "confirmation.nc"
 LEARNED, COMPARISON = "learned.toml", "comparison.nc"
 
 
@@ -23,14 +26,20 @@ def optimise(
     on_root(comm, lambda: make_room([out / OPTIMUM, out / BEST_RUN / "result.nc"], overwrite))
     best = optimisation.optimise(case, store=out / SEARCH, progress=progress, comm=comm)
     assert best.case
-    best.case.run(out=out / BEST_RUN, overwrite=overwrite, comm=comm)
     text = best.case.to_toml(out)
 
     def write() -> None:
         with writing(out):
             write_whole(text.encode(), out / OPTIMUM)
+            (out / CONFIRMATION).unlink(missing_ok=True)  # it would be of an earlier plan
+            if best.confirmation:
+                write_stored(
+                    best.confirmation.assign_attrs(stored_attributes()), out / CONFIRMATION
+                )
 
     on_root(comm, write)
+    level = best.confirmation.attrs["level"] if best.confirmation else None
+    best.case.run(level, out=out / BEST_RUN, overwrite=overwrite, comm=comm)
     return best
 
 
@@ -42,14 +51,52 @@ def summary_of_optimum(best: optimisation.Optimum) -> str:
         f"{name} = {value:.5g} {goal.vary[name].in_numbers().unit}".rstrip()
         for name, value in best.inputs.items()
     ]
-    for quantity, values in zip(goal.quantities().values(), best.quantities, strict=True):
-        if quantity.of not in best.inputs:
-            figures = " to ".join(f"{each:.5g}" for each in np.unique([values.min(), values.max()]))
-            lines.append(f"gives {quantity.of} = {figures} {unit_of(values)}".rstrip())
-    lines.append(f"That is a run of the finest level, and the best of {best.runs:,} runs.")
+    lines += _of_the_confirmation(best, goal) if best.confirmation else _of_the_run(best, goal)
     if not best.converged:
         lines.append("A better one may exist: raise optimise.rounds, and repeat with --overwrite.")
     return "\n".join(dict.fromkeys(lines))
+
+
+def _of_the_run(best: optimisation.Optimum, goal: Goal) -> Iterator[str]:
+    for quantity, values in zip(goal.quantities().values(), best.quantities, strict=True):
+        if quantity.of not in best.inputs:
+            figures = " to ".join(f"{each:.5g}" for each in np.unique([values.min(), values.max()]))
+            yield f"gives {quantity.of} = {figures} {unit_of(values)}".rstrip()
+    yield f"That is a run of the finest level, and the best of {best.runs:,} runs."
+
+
+def _of_the_confirmation(best: optimisation.Optimum, goal: Goal) -> Iterator[str]:
+    found, objective = best.confirmation, goal.maximise or goal.minimise
+    assert found
+    assert objective
+    assert goal.probability
+    asked, interval = f"{100 * goal.probability:g}%", f"{CONFIDENCE:.0%} interval"
+    yield (
+        f"A surrogate of {best.runs:,} runs chose that. It was then run for {goal.confirmations:,} "
+        f"random draws of [uncertain], on the level {found.attrs['level']}:"
+    )
+    if objective.of not in best.inputs:
+        side, unit = "at least" if goal.maximise else "at most", unit_of(best.quantities[0])
+        low, high = found["quantile_interval"].values
+        yield (
+            f"  {objective.of} was {side} {found['quantile'].item():.4g} {unit}".rstrip()
+            + f" in {asked} of them ({interval} {low:.4g} to {high:.4g}; "
+            f"the surrogate expected {found['forecast'].item():.4g})"
+        )
+    low, high = found["share_interval"].values
+    outcome = "met every constraint" if goal.constraints else "finished"
+    yield (
+        f"  {found['met'].sum().item():,} {outcome}: {found['share'].item():.1%} "
+        f"({interval} {low:.1%} to {high:.1%})"
+    )
+    if failed := found["failed"].sum().item():
+        yield f"  {failed:,} failed to run, and count against the plan"
+    if found["contradicted"]:
+        yield f"That contradicts the {asked} asked for: do not rely on this plan."
+    elif low >= goal.probability:
+        yield f"That confirms the {asked} asked for."
+    else:
+        yield f"That agrees with the {asked} asked for, but does not rule out {low:.1%}."
 
 
 def learn(case: Case, experiments: Path, out: Path, afresh: bool, overwrite: bool) -> xr.Dataset:

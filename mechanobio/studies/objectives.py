@@ -10,6 +10,7 @@ from mechanobio.core.errors import suggest
 from mechanobio.core.goals import Constraint, Goal, Quantity
 from mechanobio.core.units import Unit, unit_of
 from mechanobio.studies import labelled
+from mechanobio.studies.runs import Batch
 from mechanobio.studies.space import Space
 from mechanobio.surrogates.arrays import Array
 
@@ -36,6 +37,9 @@ class Scorer:
                     self._source, [(("optimise", *key), f"{quantity.of}: {error}")]
                 ) from None
         return np.array(scores, float)
+
+    def of_batch(self, batch: Batch) -> Array:
+        return np.array(list(map(self, batch.points, batch.results)))
 
     def value_of(self, quantity: Quantity, point: Array, result: xr.Dataset) -> xr.DataArray:
         if quantity.of in self._space.inputs:

@@ -1,6 +1,7 @@
 """Optima against closed forms and dense grids."""
 
 import re
+import runpy
 
 import numpy as np
 import pytest
@@ -10,10 +11,17 @@ import mechanobio as mb
 from benchmarks.fuzzy import BONE
 from mechanobio.models import template
 from tests.degradation.support import case_of
-from tests.support import command, python, saved
+from tests.studies.goals import optimise, uncertain_bone
+from tests.support import python, saved
 
 BOUNDS = {"x": {"uniform": [0.1, 3]}, "y": {"loguniform": [0.1, 3]}}
 VARY = {"inputs.period.value": [7, 21], "inputs.density.value": [0, 15]}
+ONE_AFTER_ANOTHER = """
+import sys
+from mechanobio.cli import app
+for case in sys.argv[1:]:
+    app(["optimise", case, "--out", case + ".out", "--quiet"], standalone_mode=False)
+"""
 
 
 def rectangle(x, y, level):
@@ -46,36 +54,42 @@ def test_entries_are_picked_and_bounds_converted():
     assert best.inputs == pytest.approx({"x": 2.5, "y": 0.5}, rel=1e-5)
 
 
-def test_the_fuzzy_optima_are_those_of_a_dense_grid(tmp_path):
+def test_the_fuzzy_optima_are_those_of_a_dense_grid(tmp_path, capsys):
     period, density = np.meshgrid(np.linspace(7, 21, 141), np.linspace(0, 15, 601))
     mineral = (
         mb.load(BONE).settings.evaluate({"period": period, "density": density})["mineral"].values
     )
     (tmp_path / "new.toml").write_text(template("fuzzy"))
-    finished = command("optimise", tmp_path / "new.toml", "--out", tmp_path / "out")
-    assert finished.returncode == 0, finished.stderr
+    finished = optimise(tmp_path / "new.toml", tmp_path / "out")
+    assert finished.exit_code == 0, finished.exception
     best = mb.load(tmp_path / "out" / "optimum.toml")
     assert best.settings.point["density"] <= 5
     assert best.run()["mineral"] == mb.open_result(tmp_path / "out" / "best")["mineral"]
     assert best.run()["mineral"] > mineral[density <= 5].max() - 0.005
-    assert command("optimise", tmp_path / "new.toml", "--out", tmp_path / "out").returncode == 2
+    assert optimise(tmp_path / "new.toml", tmp_path / "out").exception.exit_status == 2
 
-    fewest = float(re.match(r"[\d.]+", python(BONE.with_name("solve.py")).stdout)[0])
+    runpy.run_path(BONE.with_name("solve.py"))
+    fewest = float(re.match(r"[\d.]+", capsys.readouterr().out)[0])
     assert fewest == pytest.approx(density[mineral >= 15].min(), abs=0.03)
 
 
-def test_an_expensive_model_goes_through_its_surrogate_on_two_ranks(tmp_path):
+def test_expensive_and_uncertain_goals_go_through_surrogates_on_two_ranks(tmp_path):
     goal = {
         "minimise": "implant.diameter",
         "vary": {"implant.diameter": ["0.8 mm", "3 mm"]},
         "constraints": [{"of": "volume_loss", "at": {"time": "8 weeks"}, "at_most": "15 %"}],
     }
     case = case_of({"shape": "disc", "diameter": "1 mm"}, "10 um", optimise=goal)
-    arguments = "optimise", saved(case, tmp_path), "--out", tmp_path / "out", "--quiet"
-    finished = command(*arguments, ranks=2)
+    files = [saved(case, tmp_path), tmp_path / "uncertain.toml"]
+    files[1].write_text(uncertain_bone().to_toml())
+    finished = python("-c", ONE_AFTER_ANOTHER, *files, ranks=2)
     assert finished.returncode == 0, finished.stderr
-    assert 0.147 < mb.open_result(tmp_path / "out" / "best")["volume_loss"][-1] <= 0.15
-    assert command(*arguments, "--overwrite").stdout == finished.stdout  # with no further run
+    assert 0.147 < mb.open_result(f"{files[0]}.out/best")["volume_loss"][-1] <= 0.15
+
+    runs = sorted(tmp_path.glob("*/search/runs/*"))
+    again = [optimise(file, f"{file}.out", "--overwrite").stdout for file in files]
+    assert "".join(again) == finished.stdout
+    assert sorted(tmp_path.glob("*/search/runs/*")) == runs
 
 
 @pytest.mark.parametrize(

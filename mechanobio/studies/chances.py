@@ -1,0 +1,155 @@
+"""The best plan under uncertainty, on one surrogate of the varied and uncertain inputs together.
+
+A plan is the quantiles of the varied inputs, and a scenario those of the uncertain ones.
+A campaign's points are a plan followed by a scenario.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from math import ceil, log2
+
+import numpy as np
+from scipy.special import betainc, ndtr, ndtri
+from scipy.stats import qmc
+
+from mechanobio import surrogates
+from mechanobio.core.goals import Goal
+from mechanobio.core.parallel import on_root
+from mechanobio.studies.campaign import Campaign, warn_of_failures
+from mechanobio.studies.objectives import Scorer
+from mechanobio.studies.runs import Runs
+from mechanobio.studies.score_surrogate import (
+    WORTHWHILE,
+    ScoreSurrogate,
+    run_on_every_level,
+    runs_chosen,
+)
+from mechanobio.studies.search import descend, promising_starts
+from mechanobio.studies.subjects import ImagedSubject
+from mechanobio.surrogates.arrays import Array
+
+RUNS_A_ROUND = 4
+_TO_SCREEN, _TO_DESCEND, _TO_FINISH = 3, 25, 100  # scenarios that lie in the tail, at least
+_MISJUDGED = 0.1  # scenarios that the surrogate may put on the wrong side, as a share of the tail
+_DIGITS = 5  # of a plan, so that a repeated search finds its confirmations in the store
+
+
+@dataclass(frozen=True)
+class Proposal:
+    plan: Array
+    objective: float
+    """The surrogate's forecast of its quantile, with the sign of a score."""
+    is_feasible: bool
+    runs: int
+    converged: bool
+
+
+def propose(campaign: Campaign, scorer: Scorer, goal: Goal) -> Proposal:
+    """Rounds of runs in the tail of the most hopeful plan, until the surrogate is sure of it."""
+    is_noisy = isinstance(campaign.subject, ImagedSubject)
+
+    def next_step(runs: Runs, may_run: bool) -> Array | Proposal:
+        # One set of hyperparameters: a mixture would make the million predictions too slow.
+        method = surrogates.Linear(kernel="matern52")
+        odds = _Odds(ScoreSurrogate(runs, scorer, method=method, noise=is_noisy), goal, runs)
+        plan = odds.most_hopeful()
+        doubtful = odds.doubtful_points(plan)
+        # Points that the campaign has already are failed runs, and would fail again.
+        if may_run and any(row not in campaign.plan.quantiles for row in doubtful.tolist()):
+            return doubtful
+        plan, scores = odds.safest_near(plan)
+        objective = scores[0] * odds.surrogate.spread[0]
+        count = sum(map(len, runs.levels.values()))
+        return Proposal(plan, objective, scores[1] >= 0, count, converged=not doubtful.size)
+
+    runs = campaign.complete()
+    while True:
+        may_run = runs_chosen(campaign) < RUNS_A_ROUND * goal.rounds
+        step = on_root(campaign.comm, partial(next_step, runs, may_run))
+        if isinstance(step, Proposal):
+            warn_of_failures(runs, campaign.comm)
+            return step
+        runs = run_on_every_level(campaign, step)
+
+
+class _Odds:
+    """All plans are judged on the same Sobol scenarios, so that their quantiles vary smoothly."""
+
+    def __init__(self, surrogate: ScoreSurrogate, goal: Goal, runs: Runs) -> None:
+        assert goal.probability
+        self.surrogate = surrogate
+        self._probability, self._varied = goal.probability, len(goal.vary)
+        uncertain = len(runs.space) - self._varied
+        sobol = qmc.Sobol(uncertain + len(surrogate.spread), rng=0)
+        draws = sobol.random(self._count(_TO_FINISH)).clip(1e-9, 1 - 1e-9)
+        self._scenarios, self._errors = draws[:, :uncertain], ndtri(draws[:, uncertain:])
+
+    def most_hopeful(self) -> Array:
+        """With its objective less one standard deviation, which draws runs to unknown plans."""
+        starts = promising_starts(partial(self._hoped_for, in_tail=_TO_SCREEN), self._varied)
+        return descend(partial(self._hoped_for, in_tail=_TO_DESCEND), starts)
+
+    def safest_near(self, start: Array) -> tuple[Array, Array]:
+        """The best plan and its two scores, with the surrogate's error as one more uncertainty."""
+
+        def scores(plans: Array) -> Array:
+            mean, deviation = self._moments(plans, _TO_FINISH)
+            return self._tails(mean + np.hypot(deviation, self.surrogate.noise) * self._errors)
+
+        plan = descend(scores, start[None])
+        return plan.round(_DIGITS), scores(plan[None])[0]
+
+    def doubtful_points(self, plan: Array) -> Array:
+        """Likely scenarios that may be on either side of a bound, or of the objective's quantile.
+
+        There are none if such scenarios are too rare to matter.
+        """
+        (mean,), (deviation,) = self._moments(plan[None], _TO_FINISH)
+        mean[:, 0] -= self._quantile(mean[:, 0])
+        mean[:, 0] = np.abs(mean[:, 0]) + WORTHWHILE
+        deviation = np.maximum(deviation, 1e-12)
+        misjudged = ndtr(-np.abs(mean) / np.hypot(deviation, self.surrogate.noise))
+        misjudged *= deviation**2 / (deviation**2 + self.surrogate.noise**2)  # runs remove no noise
+        if misjudged.mean(axis=0).max() < _MISJUDGED * (1 - self._probability):
+            return np.empty((0, self._varied + self._scenarios.shape[1]))
+
+        places = ndtri(self._scenarios)
+        worth = misjudged.sum(axis=1) * np.exp(-(places**2).sum(axis=1) / 4)
+        chosen = []
+        for _ in range(RUNS_A_ROUND):
+            chosen.append(worth.argmax())
+            worth *= -np.expm1(-((places - places[chosen[-1]]) ** 2).sum(axis=1) / 2)
+        return points_of(plan[None], self._scenarios[chosen])
+
+    def _hoped_for(self, plans: Array, in_tail: int) -> Array:
+        mean, deviation = self._moments(plans, in_tail)
+        mean[..., 0] -= deviation[..., 0]
+        return self._tails(mean + self.surrogate.noise * self._errors[: mean.shape[1]])
+
+    def _moments(self, plans: Array, in_tail: int) -> tuple[Array, Array]:
+        """With axes for the plans, the scenarios and the scores."""
+        scenarios = self._scenarios[: self._count(in_tail)]
+        mean, deviation = self.surrogate.moments(points_of(plans, scenarios))
+        shape = len(plans), len(scenarios), -1
+        return mean.reshape(shape), deviation.reshape(shape)
+
+    def _tails(self, scores: Array) -> Array:
+        """For each plan, the bad quantile of the objective and that of the least slack."""
+        least_slack = scores[..., 1:].min(axis=-1, initial=1)
+        return np.column_stack([self._quantile(scores[..., 0]), -self._quantile(-least_slack)])
+
+    def _quantile(self, values: Array) -> Array:
+        """Harrell and Davis's, along the last axis. It has no kinks to stall a descent."""
+        count, share = values.shape[-1], self._probability
+        below = betainc(
+            (count + 1) * share, (count + 1) * (1 - share), np.linspace(0, 1, count + 1)
+        )
+        return np.sort(values) @ np.diff(below)
+
+    def _count(self, in_tail: int) -> int:
+        return 2 ** ceil(log2(in_tail / min(1 - self._probability, 0.05)))
+
+
+def points_of(plans: Array, scenarios: Array) -> Array:
+    """Each plan in each scenario."""
+    return np.hstack([plans.repeat(len(scenarios), axis=0), np.tile(scenarios, (len(plans), 1))])
