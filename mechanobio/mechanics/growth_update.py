@@ -37,7 +37,7 @@ class GrowthUpdate:
         self._threshold = law.threshold
 
     def rates(self, stretch: Array, growth: Array) -> Array:
-        """The rate of growth under a total area stretch. At the threshold it is that from above."""
+        """The rate of growth under a total stretch. At the threshold it is that from above."""
         rates = np.empty_like(growth)
         _rates(
             self._kernel, self._inputs, self._threshold, *map(np.ravel, (stretch, growth, rates))
@@ -45,15 +45,23 @@ class GrowthUpdate:
         return rates
 
     def solve(
-        self, stretch: Array, old: Array, start: Array, duration: float, growth: Array, slope: Array
+        self,
+        stretch: Array,
+        old: Array,
+        start: Array,
+        duration: Array | float,
+        growth: Array,
+        slope: Array,
     ) -> None:
         """Solve growth = start + duration * rate(stretch / growth), and d growth / d stretch.
 
-        `growth` holds a first guess on entry. The answer lies between `old`, since skin does
+        `growth` holds a first guess on entry. The answer lies between `old`, since a law does
         not shrink, and the growth that relaxes the stretch to the threshold.
         """
-        arrays = map(np.ravel, (stretch, old, start, growth, slope))
-        _solve(self._kernel, self._inputs, self._threshold, duration, *arrays)
+        arrays = map(
+            np.ravel, (np.full(old.shape, duration, float), stretch, old, start, growth, slope)
+        )
+        _solve(self._kernel, self._inputs, self._threshold, *arrays)
 
 
 @compiled
@@ -84,7 +92,7 @@ def _solve(
     kernel: Any,
     inputs: Array,
     threshold: float,
-    duration: float,
+    durations: Array,
     stretch: Array,
     old: Array,
     start: Array,
@@ -93,7 +101,7 @@ def _solve(
 ) -> None:
     answer = np.zeros(3)
     for i in range(stretch.size):
-        relaxed = stretch[i] / (threshold * _JUST_ABOVE)
+        duration, relaxed = durations[i], stretch[i] / (threshold * _JUST_ABOVE)
         if duration == 0 or relaxed <= old[i]:
             growth[i], slope[i] = old[i], 0.0
             continue

@@ -1,4 +1,9 @@
-"""The multiplicative split F = Fe Fg, with area growth about a unit normal N."""
+"""The multiplicative split F = Fe Fg, for growth in area, along two directions, or in volume."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
 import ufl
 
@@ -11,11 +16,99 @@ def deformation_gradient(displacement: Expr) -> Expr:
 
 def area_stretch(F: Expr, N: Expr) -> Expr:
     """The area change of a surface with normal N: |cof(F) N|."""
-    area_vector = ufl.cofac(F) * N
-    return ufl.sqrt(ufl.inner(area_vector, area_vector))
+    return length(ufl.cofac(F) * N)
 
 
-def elastic_part(F: Expr, growth: Expr, N: Expr) -> Expr:
-    """F Fg^-1, where Fg = sqrt(growth) (I - N N) + N N is equation 2 of the skin-growth paper."""
-    across = ufl.outer(N, N)
-    return F * ((ufl.Identity(3) - across) / ufl.sqrt(growth) + across)
+def length(vector: Expr) -> Expr:
+    return ufl.sqrt(ufl.inner(vector, vector))
+
+
+class Split(ABC):
+    """One way to grow, by one or more growth variables."""
+
+    dimensions: ClassVar[tuple[int, ...]]
+    """For each of `stretches`: 1 if it is of a length, 2 of an area and 3 of a volume."""
+
+    @abstractmethod
+    def stretches(self, F: Expr) -> list[Expr]:
+        """What drives each growth variable, and then any other that the history records."""
+
+    @abstractmethod
+    def elastic_part(self, F: Expr, growths: Sequence[Expr]) -> Expr: ...
+
+    @abstractmethod
+    def grown_volume(self, growths: Sequence[Expr]) -> Expr:
+        """The volume that a unit of the mesh's would have, free of stress."""
+
+    @abstractmethod
+    def normal_stress(self, F: Expr, P: Expr) -> Expr:
+        """The part of the first Piola-Kirchhoff stress P that acts across a sheet, as Cauchy's."""
+
+
+class InVolume(Split):
+    """Fg = growth^(1/3) I."""
+
+    dimensions = (3,)
+
+    def stretches(self, F: Expr) -> list[Expr]:
+        return [ufl.det(F)]
+
+    def elastic_part(self, F: Expr, growths: Sequence[Expr]) -> Expr:
+        return F * growths[0] ** (-1 / 3)
+
+    def grown_volume(self, growths: Sequence[Expr]) -> Expr:
+        return growths[0]
+
+    def normal_stress(self, F: Expr, P: Expr) -> Expr:
+        return 0
+
+
+@dataclass(frozen=True, eq=False)
+class InArea(Split):
+    """Fg = sqrt(growth) (I - N N) + N N, which is equation 2 of the skin-growth paper.
+
+    As meshed, the sheet already has an elastic area stretch and thickness stretch.
+    """
+
+    dimensions: ClassVar[tuple[int, ...]] = (2,)
+
+    normal: Expr
+    prestretch: Expr
+    thinning: Expr
+
+    def stretches(self, F: Expr) -> list[Expr]:
+        return [area_stretch(F, self.normal)]
+
+    def elastic_part(self, F: Expr, growths: Sequence[Expr]) -> Expr:
+        NN = ufl.outer(self.normal, self.normal)
+        in_plane = ufl.sqrt(self.prestretch / growths[0])
+        return F * (in_plane * (ufl.Identity(3) - NN) + self.thinning * NN)
+
+    def grown_volume(self, growths: Sequence[Expr]) -> Expr:
+        return ufl.product(growths) / (self.prestretch * self.thinning)
+
+    def normal_stress(self, F: Expr, P: Expr) -> Expr:
+        across = ufl.cofac(F) * self.normal
+        return ufl.dot(across, P * self.normal) / ufl.inner(across, across)
+
+
+@dataclass(frozen=True, eq=False)
+class AlongAndAcross(InArea):
+    """Fg = along a a + across s s + N N, for a unit fibre a in the sheet and s = N x a."""
+
+    dimensions = (1, 1, 2)
+
+    fibre: Expr
+
+    @property
+    def _axes(self) -> tuple[Expr, Expr]:
+        return self.fibre, ufl.cross(self.normal, self.fibre)
+
+    def stretches(self, F: Expr) -> list[Expr]:
+        return [*(length(F * axis) for axis in self._axes), *super().stretches(F)]
+
+    def elastic_part(self, F: Expr, growths: Sequence[Expr]) -> Expr:
+        inverse = self.thinning * ufl.outer(self.normal, self.normal)
+        for axis, growth in zip(self._axes, growths, strict=True):
+            inverse += ufl.sqrt(self.prestretch) / growth * ufl.outer(axis, axis)
+        return F * inverse

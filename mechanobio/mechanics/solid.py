@@ -1,17 +1,20 @@
-"""A hyperelastic solid that grows in area: its forces, consistent tangent and stress.
+"""A hyperelastic solid that grows: its forces, consistent tangent and stress.
 
 The element is the mean-dilatation hexahedron, as is Abaqus's C3D8. The material sees
 F-bar = (J-bar / J)^(1/3) F, where J-bar is the cell's mean J, and the cell's mean pressure
 acts on J. One constraint on volume for each cell cannot lock.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import ufl
 from dolfinx import fem
 from numpy.typing import NDArray
 
+from mechanobio.core.errors import InputError
+from mechanobio.core.keys import format_key
+from mechanobio.core.parallel import total
 from mechanobio.fem.field import Field
 from mechanobio.fem.jit import compile_form
 from mechanobio.fem.parameters import Parameters
@@ -19,29 +22,105 @@ from mechanobio.fem.quadrature import GaussPoints
 from mechanobio.fem.stiffness import Stiffness, Tangent
 from mechanobio.fem.symbols import Expr, variable
 from mechanobio.fem.system import Vector
-from mechanobio.mechanics.energies import StrainEnergy
-from mechanobio.mechanics.growth_history import GrowthHistory
-from mechanobio.mechanics.growth_laws import GrowthLaw
-from mechanobio.mechanics.kinematics import area_stretch, deformation_gradient, elastic_part
+from mechanobio.mechanics.energies import Fibred, StrainEnergy
+from mechanobio.mechanics.growth_history import GrowthHistory, TwoStretchHistory
+from mechanobio.mechanics.growth_laws import GrowthLaw, TwoStretches
+from mechanobio.mechanics.growth_update import Array
+from mechanobio.mechanics.kinematics import (
+    AlongAndAcross,
+    InArea,
+    InVolume,
+    Split,
+    deformation_gradient,
+    length,
+)
+
+_DIRECTION = ("_x", "_y", "_z")
+_MOST_THINNING_STEPS = 50
 
 
 class GrowingSolid:
-    """The energy per reference volume is growth * strain_energy(Fe)."""
+    """The energy per reference volume is the grown volume times strain_energy(Fe).
 
-    def __init__(self, field: Field, material: StrainEnergy, law: GrowthLaw, normal: Expr) -> None:
+    With a unit `normal` it is a sheet that grows in area, and with None it grows in volume.
+    `prestretch` is a sheet's equibiaxial elastic area stretch as meshed, with no stress across it.
+    `factors` multiply the stiffness and the law's rate of growth in each of this rank's cells.
+    """
+
+    def __init__(
+        self,
+        field: Field,
+        material: StrainEnergy,
+        law: GrowthLaw,
+        normal: Expr | None,
+        *,
+        prestretch: float = 1.0,
+        factors: tuple[Array, Array] | None = None,
+    ) -> None:
+        assert normal is not None or prestretch == 1, "only a sheet has a prestretch"
         self.field = field
         gauss = self.gauss = GaussPoints(field.mesh)
-        self._parameters = Parameters(field.mesh, {"_tension": 0.0, **material.parameters()})
-        symbols = [self._parameters[name] for name in material.parameters()]
-        strain_energy = material.with_symbols(symbols).strain_energy
+        values = {"_tension": 0.0, "_prestretch": float(prestretch), **material.parameters()}
+        if isinstance(material, Fibred):
+            values.update(zip(_DIRECTION, material.direction, strict=True))
+        self._parameters = Parameters(field.mesh, values)
         self._shear_modulus = material.small_shear_modulus()
 
-        growth, self._growth = gauss.point_coefficient()
+        shape, factor = gauss.volumes.shape, factors[1][:, None] if factors else 1.0
+        self.history = (
+            TwoStretchHistory(law, shape, prestretch, factor)
+            if isinstance(law, TwoStretches)
+            else GrowthHistory(law, shape, prestretch, factor)
+        )
+        growths, self._growths = zip(
+            *(gauss.point_coefficient() for _ in self.history.variables), strict=True
+        )
         J_bar, self._J_bar = gauss.cell_coefficient()
         p_bar, self._p_bar = gauss.cell_coefficient()
+        thinning, self._thinning = gauss.cell_coefficient()
+        stiffness, stiffnesses = gauss.cell_coefficient()
+        for ones in (*self._growths, self._J_bar, self._thinning, stiffnesses):
+            ones.fill(1.0)
+
+        symbolic = material.with_symbols(self._parameters[name] for name in material.parameters())
+        fibre = None
+        if isinstance(symbolic, Fibred):
+            fibre = self._fibre(material, normal)
+            symbolic = symbolic.along(fibre)
+        split: Split = InVolume()
+        if isinstance(law, TwoStretches):
+            assert fibre is not None, "two stretches need a material with a direction"
+            split = AlongAndAcross(normal, self._parameters["_prestretch"], thinning, fibre)
+        elif normal is not None:
+            split = InArea(normal, self._parameters["_prestretch"], thinning)
+
         F = variable(deformation_gradient(field.function))
         F_bar = (J_bar / ufl.det(F)) ** (1 / 3) * F
-        energy = growth * strain_energy(elastic_part(F_bar, growth, normal))
+        energy = symbolic.strain_energy(split.elastic_part(F_bar, growths))
+        self._derive(
+            stiffness * split.grown_volume(growths) * energy, split, F, J_bar, p_bar, growths
+        )
+        if prestretch != 1:
+            self._thin(prestretch)
+        if factors:
+            stiffnesses[:] = factors[0]
+
+    def _fibre(self, material: StrainEnergy, normal: Expr | None) -> Expr:
+        """The unit fibre, in the tangent plane if this is a sheet."""
+        fibre = ufl.as_vector([self._parameters[name] for name in _DIRECTION])
+        if normal is None:
+            return fibre
+        # DOLFINx evaluates only what belongs to a mesh, which a constant normal does not.
+        normals = self.gauss.compile(ufl.as_vector([*normal, *fibre]))()[..., :3]
+        for key, cause in self.field.mesh.comm.allreduce(list(material.faults_on(normals))):
+            raise InputError(f"{format_key(('material', *key))}: {cause}")
+        fibre -= ufl.dot(fibre, normal) * normal
+        return fibre / length(fibre)
+
+    def _derive(
+        self, energy: Expr, split: Split, F: Expr, J_bar: Expr, p_bar: Expr, growths: Sequence[Expr]
+    ) -> None:
+        field, gauss = self.field, self.gauss
         pressure = ufl.diff(energy, J_bar)  # positive in tension
         stress = ufl.diff(energy, F) + p_bar * ufl.cofac(F)
 
@@ -53,14 +132,12 @@ class GrowingSolid:
             ufl.derivative(residual, field.function, field.trial) + damping
         )
 
-        stretch, J = area_stretch(F, normal), ufl.det(F)
-        across = ufl.cofac(F) * normal
-        self._stretch_and_J = gauss.compile(ufl.as_vector([stretch, J]))
+        stretches, J = split.stretches(F), ufl.det(F)
+        self._dimensions = split.dimensions
+        self._stretches_and_J = gauss.compile(ufl.as_vector([*stretches, J]))
         self._pressure = gauss.compile(pressure)
         self._bulk_modulus_and_normal_stress = gauss.compile(
-            ufl.as_vector(
-                [ufl.diff(pressure, J_bar), ufl.dot(across, stress * normal) / stretch**2]
-            )
+            ufl.as_vector([ufl.diff(pressure, J_bar), split.normal_stress(F, stress)])
         )
 
         def by_displacement(quantity: Expr) -> Expr:
@@ -71,23 +148,46 @@ class GrowingSolid:
         )
         # Only output and the fallback to Newton's method need these, so they compile on first use.
         self._cauchy_stress = gauss.compile(stress * F.T / J)
-        self._pressure_by_growth = gauss.compile(ufl.diff(pressure, growth))
-        self._growth_gradients = gauss.compile(
-            ufl.as_vector(
-                [
-                    by_displacement(ufl.diff(energy, growth)),
-                    by_displacement(ufl.ln(stretch) - 2 / 3 * ufl.ln(J)),
-                ]
-            )
+        self._pressure_by_growth = gauss.compile(
+            ufl.as_vector([ufl.diff(pressure, growth) for growth in growths])
         )
-        self.history = GrowthHistory(law, self._growth.shape)
+        forces = [ufl.diff(energy, growth) for growth in growths]
+        distortions = [
+            ufl.ln(stretch) - dimension / 3 * ufl.ln(J)
+            for stretch, dimension, _ in zip(stretches, split.dimensions, growths, strict=False)
+        ]
+        self._growth_gradients = gauss.compile(
+            ufl.as_vector([by_displacement(each) for each in (*forces, *distortions)])
+        )
+
+    def _thin(self, prestretch: float) -> None:
+        """Find each cell's thickness stretch by Newton's method, from that which keeps volume."""
+
+        def normal_stress(thinning: Array) -> Array:
+            self._thinning[:] = thinning
+            self._p_bar[:] = self.gauss.mean(self._pressure())
+            return self.gauss.mean(self._bulk_modulus_and_normal_stress())[:, 1]
+
+        thinning, nudge = np.full_like(self._thinning, 1 / prestretch), 1e-7
+        for _ in range(_MOST_THINNING_STEPS):
+            with np.errstate(all="ignore"):
+                beside, here = normal_stress(thinning * (1 + nudge)), normal_stress(thinning)
+                step = np.clip(nudge * here / (here - beside), -0.2, 0.2)
+            if not total(self.field.mesh.comm, np.sum(~(np.abs(step) < 1e-12))):
+                return
+            thinning *= 1 + step
+        raise InputError(f"the material cannot bear a prestretch of {prestretch:g}")
 
     def add_forces(self, forces: Mapping[Field, Vector]) -> None:
-        stretch, J = np.moveaxis(self._stretch_and_J(), -1, 0)
+        *stretches, J = np.moveaxis(self._stretches_and_J(), -1, 0)
         self._J_bar[:] = self.gauss.mean(J)
         with np.errstate(all="ignore"):  # an inverted cell gives NaN forces, and the step is cut
-            self.history.respond(stretch * np.cbrt(self._J_bar[:, None] / J) ** 2)
-            self._growth[:] = np.where(J > 0, self.history.growth, np.nan)
+            scale = np.cbrt(self._J_bar[:, None] / J)
+            self.history.respond(
+                *(each * scale**n for each, n in zip(stretches, self._dimensions, strict=True))
+            )
+            for growth, history in zip(self._growths, self.history.variables, strict=True):
+                growth[:] = np.where(J > 0, history.growth, np.nan)
             self._p_bar[:] = self.gauss.mean(self._pressure())
         fem.assemble_vector(forces[self.field], self._residual)
 
@@ -120,8 +220,13 @@ class GrowingSolid:
         self, J_gradient: NDArray[np.float64]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The forces that each point's growth causes, and its change with the displacements."""
-        forces, distortion = np.moveaxis(self._growth_gradients(), 2, 0)
-        forces = forces + self._pressure_by_growth()[..., None] * J_gradient[:, None]
-        relative_stretch = distortion + 2 / 3 * (J_gradient / self._J_bar[:, None])[:, None]
-        changes = (self.history.slope * self.history.stretch)[..., None] * relative_stretch
-        return forces * self.gauss.volumes[..., None], changes
+        forces, distortions = np.split(self._growth_gradients(), 2, axis=2)
+        forces = forces + self._pressure_by_growth()[..., None] * J_gradient[:, None, None]
+        forces *= self.gauss.volumes[..., None, None]
+        dilatation = (J_gradient / self._J_bar[:, None])[:, None]
+        changes = [
+            (history.slope * history.stretch)[..., None]
+            * (distortions[:, :, index] + self._dimensions[index] / 3 * dilatation)
+            for index, history in enumerate(self.history.variables)
+        ]
+        return np.concatenate(np.moveaxis(forces, 2, 0), axis=1), np.concatenate(changes, axis=1)
