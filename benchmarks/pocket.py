@@ -27,15 +27,19 @@ class Pocket:
     def of(cls, case: Case, level: str) -> "Pocket":
         model = case.settings
         assert isinstance(model, Expansion)
-        skin = model.skin
+        skin, expander, cells = model.skin, model.expander, model.levels[level].cells
+        assert expander
+        assert cells
+        assert skin.size
+        assert skin.thickness
         assert isinstance(skin.material, NeoHookean)
         assert isinstance(skin.growth, Hill)
         return cls(
-            cells=model.levels[level].cells,
+            cells=cells,
             size=(*skin.size, skin.thickness),
-            footprint=np.add.outer(model.layout(level).centre, [0, 0])
-            + np.outer(model.expander.footprint.size, [-0.5, 0.5]),
-            volume=model.expander.fills[0].to,
+            footprint=model.layout(level).centre(expander)[:, None]
+            + np.outer(expander.footprint.size, [-0.5, 0.5]),
+            volume=expander.schedule()[0][1],
             mu=skin.material.shear_modulus,
             lam=skin.material.first_lame_parameter(),
             growth=skin.growth,

@@ -15,7 +15,9 @@ import tomli_w
 from mpi4py import MPI
 from pydantic import ValidationError
 
+from mechanobio import __version__
 from mechanobio.core.errors import ComputationError, InputError, suggest
+from mechanobio.core.input_files import files_in
 from mechanobio.core.keys import format_key, parse_key, replaced
 from mechanobio.core.model import Job, Model
 from mechanobio.core.output import OutputFolder
@@ -120,9 +122,10 @@ class Case:
             )
             folder = stack.enter_context(output) if output else None
             report = stack.enter_context(progress_bar(progress and comm.rank == 0))
+            checkpoints = output.checkpoints(self._identity(level)) if output else None
             failure = None
             try:
-                result = self.settings.solve(level, Job(comm, folder, report))
+                result = self.settings.solve(level, Job(comm, folder, report, checkpoints))
             except InputError as error:  # a fault that only the level's mesh or grid shows
                 raise InputError(f"{self.path}: {error}") from None
             except ComputationError as error:
@@ -136,6 +139,10 @@ class Case:
             kept = f"\nWhat was solved is in {out}" if output else ""
             raise ComputationError(failure + kept, result)
         return result
+
+    def _identity(self, level: str) -> str:
+        files = [file.versions for file in files_in(self.settings)]
+        return repr((__version__, self.to_toml(), level, files))
 
     def _rebased(self, data: Any, folder: Path, key: str = "") -> Any:
         """With the files that it names as they are reached from another folder."""

@@ -27,6 +27,8 @@ class Job:
     folder: Path | None
     report: Callable[[float, str], None]
     """Told the fraction that is done, and what is happening."""
+    checkpoints: Path | None = None
+    """A folder that may not be there yet. It outlives a kill, for the same job to resume from."""
 
 
 @dataclass(frozen=True)

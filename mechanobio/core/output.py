@@ -1,5 +1,6 @@
 """The folder that a run writes. Nothing in it changes until the run has ended."""
 
+import hashlib
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -34,6 +35,7 @@ class OutputFolder:
         self._written = (*written, RESULT)  # the result last: it marks a whole set
         self._overwrite = overwrite
         self._comm = comm
+        self._checkpoints: Path | None = None
 
     def __enter__(self) -> Path:
         self._draft = on_root(self._comm, self._prepare)
@@ -50,6 +52,12 @@ class OutputFolder:
             shutil.rmtree(self._draft, ignore_errors=True)
         if isinstance(error, OSError):
             raise ComputationError(f"{self._path}: cannot be written: {error.strerror}") from error
+
+    def checkpoints(self, identity: str) -> Path:
+        """A folder for this job alone, which `publish` removes."""
+        name = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self._checkpoints = self._path / f".checkpoints-{name}"
+        return self._checkpoints
 
     def publish(self, result: "xr.Dataset") -> None:
         on_root(self._comm, lambda: self._move_into_place(result))
@@ -91,3 +99,5 @@ class OutputFolder:
         for file in new:
             (self._path / file).parent.mkdir(exist_ok=True)
             (self._draft / file).replace(self._path / file)
+        if self._checkpoints:
+            shutil.rmtree(self._checkpoints, ignore_errors=True)

@@ -16,11 +16,11 @@ class StepFailed(Exception):
 
 
 class Stepper:
-    """Remembers its step size from one interval to the next."""
+    """Remembers its step `size` from one interval to the next."""
 
     def __init__(self, first: float, largest: float = inf) -> None:
-        self._size = min(first, largest)
-        self._first = self._size
+        self.size = min(first, largest)
+        self._first = self.size
         self._largest = largest
 
     def march(self, start: float, end: float, attempt: Callable[[float, float], float]) -> None:
@@ -39,16 +39,16 @@ class Stepper:
                 cutbacks += 1
                 if taken < shortest or cutbacks > _MOST_CUTBACKS:
                     raise
-                self._size = _CUTBACK * taken
+                self.size = _CUTBACK * taken
                 continue
             growth = _GROWTH_AFTER_CUTBACK if cutbacks else _FASTEST_GROWTH
             wanted = taken * _SAFETY / sqrt(error) if error else inf
-            self._size = min(wanted, max(growth * taken, self._size), self._largest)
+            self.size = min(wanted, max(growth * taken, self.size), self._largest)
             if error <= 1:
                 start = stop
 
     def _next_stop(self, start: float, end: float) -> float:
         remaining = end - start
-        if remaining <= self._size * (1 + 1e-9):
+        if remaining <= self.size * (1 + 1e-9):
             return end
-        return start + min(self._size, remaining / 2)  # leave no sliver before the end
+        return start + min(self.size, remaining / 2)  # leave no sliver before the end

@@ -1,7 +1,7 @@
 """Values at points in a body, extrapolated from the Gauss points of the cell around each."""
 
 import numpy as np
-from dolfinx import geometry
+from dolfinx import fem, geometry
 from numpy.typing import NDArray
 
 from mechanobio.core.errors import InputError
@@ -28,7 +28,10 @@ class Probes:
         corners = domain.geometry.x[domain.geometry.dofmaps[0][near.array]]
         mapping = domain.geometry.cmaps[0]
         local = np.array(
-            [mapping.pull_back(points[[p]], cell) for p, cell in zip(probes, corners, strict=True)]
+            [
+                _pulled_back(mapping, points[[p]], cell)
+                for p, cell in zip(probes, corners, strict=True)
+            ]
         ).reshape(-1, 3)
         inside = (np.abs(local - 0.5) <= 0.5 + _TOUCHING).all(axis=1)
         self._probes, self._cells = probes[inside], near.array[inside]
@@ -42,6 +45,15 @@ class Probes:
         in_cells = (self._weights * values[self._cells]).sum(axis=1)
         sums = np.bincount(self._probes, in_cells, minlength=self._counts.size)
         return total(self._comm, sums) / self._counts
+
+
+def _pulled_back(
+    mapping: fem.CoordinateElement, point: NDArray[np.float64], corners: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    try:
+        return mapping.pull_back(point, corners)
+    except RuntimeError:  # a skewed cell's map has no inverse well outside it
+        return np.full((1, 3), np.inf)
 
 
 def _trilinear(points: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -88,6 +88,12 @@ class System:
     def at_rest(self) -> Vector:
         return np.zeros(self.size + len(self._constraints))
 
+    def present(self, multipliers: Sequence[float] = ()) -> Vector:
+        """The unknowns at which the fields stand."""
+        return np.concatenate(
+            [*(each.displacement.ravel()[each.free] for each in self._fields), multipliers]
+        )
+
     def evaluate(self, x: Vector) -> State:
         """Move the fields to `x`, and compute the forces there."""
         for field, span in self._spans.items():

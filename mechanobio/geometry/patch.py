@@ -8,6 +8,7 @@ from scipy.spatial import ConvexHull, KDTree
 
 from mechanobio.geometry.frame import Frame, written
 from mechanobio.geometry.heights import Array, Heights
+from mechanobio.geometry.polygons import encloses, spread_over, unshared_edges
 from mechanobio.geometry.surface import Surface, groups
 
 _SAMPLES = 30_000
@@ -69,18 +70,25 @@ def round_patch(surface: Surface, centre: Array, radius: float, span: float) -> 
 
 def whole_patch(surface: Surface, span: float) -> Patch:
     """All of an open surface. Its x axis runs along the least rectangle around it."""
-    ends, edge_of = surface.edges
-    border = ends[np.bincount(edge_of.ravel()) == 1]
-    if not len(border):
-        raise ValueError("missing; the surface is closed, so give a centre and a radius on it")
     points, facing = _samples(surface, np.arange(len(surface.triangles)))
     frame = _frame(surface, points, facing, points.mean(axis=0))
-    rim = max(_loops(border), key=lambda loop: np.ptp(surface.points[loop], axis=0).max())
-    frame = _along_least_rectangle(frame, surface.points[rim])
-    plan = frame.local(surface.points[rim])[:, :2]
+    return patch_over(surface, _along_least_rectangle(frame, _rim_of(surface)), span)
+
+
+def patch_over(surface: Surface, frame: Frame, span: float) -> Patch:
+    """All of an open surface, in a frame that is given."""
+    points, _ = _samples(surface, np.arange(len(surface.triangles)))
+    plan = frame.local(_rim_of(surface))[:, :2]
     if (plan[:, 0] * np.roll(plan[:, 1], -1) - plan[:, 1] * np.roll(plan[:, 0], -1)).sum() < 0:
         plan = plan[::-1]
     return _checked(Patch(frame, Heights(frame.local(points), span), plan), points, span)
+
+
+def _rim_of(surface: Surface) -> Array:
+    loops = _loops(unshared_edges(surface.triangles))
+    if not loops:
+        raise ValueError("missing; the surface is closed, so give a centre and a radius on it")
+    return max((surface.points[loop] for loop in loops), key=lambda rim: np.ptp(rim, axis=0).max())
 
 
 def _joined_to(surface: Surface, triangles: NDArray[np.intp], first: np.intp) -> NDArray[np.intp]:
@@ -109,10 +117,7 @@ def _frame(surface: Surface, points: Array, facing: Array, origin: Array) -> Fra
     )
     curved = abs(from_middle @ normal) > 0.02 * np.ptp(points, axis=0).max()
     normal *= 1 if (from_middle if curved else facing) @ normal >= 0 else -1
-    guide = np.eye(3)[int(abs(normal[0]) > 0.9)]
-    across = guide - (guide @ normal) * normal
-    across /= np.linalg.norm(across)
-    return Frame(origin, np.array([across, np.cross(normal, across), normal]))
+    return Frame.facing(origin, normal)
 
 
 def _along_least_rectangle(frame: Frame, rim: Array) -> Frame:
@@ -143,20 +148,14 @@ def _loops(edges: NDArray[np.int64]) -> list[list[int]]:
 
 
 def _checked(patch: Patch, points: Array, span: float) -> Patch:
-    from matplotlib.path import Path
-
-    local, outline = patch.frame.local(points), Path(patch.rim)
-    grid = np.stack(
-        np.meshgrid(*np.linspace(patch.rim.min(0), patch.rim.max(0), 80).T), -1
-    ).reshape(-1, 2)
-    inside = np.vstack([grid[outline.contains_points(grid)], patch.rim])
+    local, inside = patch.frame.local(points), spread_over(patch.rim, 80)
     bare = KDTree(local[:, :2]).query(inside)[0]
     if bare.max() > _LARGEST_HOLE * np.ptp(patch.rim, axis=0).min() / 2:
         place = written(patch.below(inside[[bare.argmax()]], 0)[0])
         raise ValueError(f"the scan ends, or has a hole that is too large to bridge, at {place}")
     gaps, normals = patch.heights.gaps(local)
     badness = np.maximum(np.abs(gaps) / (_ROUGHEST * span), _STEEPEST / normals[:, 2])
-    badness *= outline.contains_points(local[:, :2])
+    badness *= encloses(patch.rim, local[:, :2])
     if badness.max() > 1:
         raise ValueError(
             f"the scan folds or turns too sharply at {written(points[badness.argmax()])}; "

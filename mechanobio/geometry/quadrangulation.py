@@ -6,6 +6,7 @@ import gmsh
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.errors import ComputationError
 from mechanobio.geometry.meshing import gmsh_model
 
 type Array = NDArray[np.float64]
@@ -13,37 +14,50 @@ type Indices = NDArray[np.int64]
 
 _CORNER = np.radians(50)  # a turn of the outline that the mesh has to keep
 _QUADRILATERAL = 3  # gmsh's number for that element
+# gmsh now and then leaves a nearly flat corner, which a slightly different spacing avoids.
+_NEARBY_SPACINGS = (1, 0.98, 1.02, 0.96, 1.04, 0.93, 0.9, 0.86, 0.82, 0.75, 0.65)
+_LEAST_QUALITY = 0.3
 _OPTIONS = {
     "Mesh.Algorithm": 8,  # frontal, for right angles
     "Mesh.RecombineAll": 1,
-    "Mesh.RecombinationAlgorithm": 1,
-    "Mesh.SubdivisionAlgorithm": 1,  # which leaves no triangle
+    "Mesh.RecombinationAlgorithm": 3,  # which leaves no triangle, given even curves
     "Mesh.Smoothing": 10,
 }
 
 
 def quadrangulate(
-    rim: Array, inner: Array | None, spacing: float
-) -> tuple[Array, Indices, Indices]:
-    """The points, the quadrilaterals with x fastest, and which of those lie within `inner`.
+    rim: Array, inner: list[Array], spacing: float
+) -> tuple[Array, Indices, NDArray[np.bool_]]:
+    """The points, anticlockwise quadrilaterals, and which of those lie within an inner outline.
 
-    Outlines are anticlockwise. Edges follow both, and a rectangle alone gets a regular grid.
+    Outlines are anticlockwise. Edges follow them all, and a rectangle alone gets a regular grid.
     """
-    with gmsh_model(_OPTIONS | {"Mesh.MeshSizeMax": 2 * spacing}):
-        geo = gmsh.model.geo
-        outer, *others = (_curves(each, 2 * spacing) for each in (rim, inner) if each is not None)
-        loops = [geo.addCurveLoop(curves) for curves in (outer, *others)]
-        parts = [geo.addPlaneSurface(loops), *(geo.addPlaneSurface([loop]) for loop in loops[1:])]
-        if inner is None and _is_rectangle(rim):
-            geo.mesh.setTransfiniteSurface(parts[0])
-        geo.synchronize()
-        gmsh.model.mesh.generate(2)
-        tags, places, _ = gmsh.model.mesh.getNodes()
-        by_part = [gmsh.model.mesh.getElementsByType(_QUADRILATERAL, part)[1] for part in parts]
-    used, quads = np.unique(np.concatenate(by_part), return_inverse=True)
-    points = places.reshape(-1, 3)[np.argsort(tags)][np.searchsorted(np.sort(tags), used), :2]
-    quads = quads.reshape(-1, 4)[:, [0, 1, 3, 2]]
-    return points, quads, np.arange(len(by_part[0]) // 4, len(quads))
+    for factor in _NEARBY_SPACINGS:
+        with gmsh_model(_OPTIONS | {"Mesh.MeshSizeMax": factor * spacing}):
+            parts = _generate(rim, inner, factor * spacing)
+            kinds, (cells, *_), _ = gmsh.model.mesh.getElements(2)
+            if (
+                list(kinds) != [_QUADRILATERAL]
+                or gmsh.model.mesh.getElementQualities(cells, "minSICN").min() < _LEAST_QUALITY
+            ):
+                continue
+            tags, places, _ = gmsh.model.mesh.getNodes()
+            by_part = [gmsh.model.mesh.getElementsByType(_QUADRILATERAL, part)[1] for part in parts]
+        used, quads = np.unique(np.concatenate(by_part), return_inverse=True)
+        points = places.reshape(-1, 3)[np.argsort(tags)][np.searchsorted(np.sort(tags), used), :2]
+        return points, quads.reshape(-1, 4), np.arange(len(quads) // 4) >= len(by_part[0]) // 4
+    raise ComputationError("gmsh found no good mesh of the patch; try a smaller spacing")
+
+
+def _generate(rim: Array, inner: list[Array], spacing: float) -> list[int]:
+    geo = gmsh.model.geo
+    loops = [geo.addCurveLoop(_curves(outline, spacing)) for outline in (rim, *inner)]
+    parts = [geo.addPlaneSurface(loops), *(geo.addPlaneSurface([loop]) for loop in loops[1:])]
+    if not inner and _is_rectangle(rim):
+        geo.mesh.setTransfiniteSurface(parts[0])
+    geo.synchronize()
+    gmsh.model.mesh.generate(2)
+    return parts
 
 
 def _corners(outline: Array) -> Indices:
@@ -69,5 +83,5 @@ def _curves(outline: Array, spacing: float) -> list[int]:
         along = np.arange(start, stop + 1) % count
         curves.append(geo.addPolyline([points[index] for index in along]))
         length = np.linalg.norm(np.diff(outline[along], axis=0), axis=1).sum()
-        geo.mesh.setTransfiniteCurve(curves[-1], max(round(length / spacing + 0.01), 2) + 1)
+        geo.mesh.setTransfiniteCurve(curves[-1], 2 * max(round(length / spacing / 2 + 0.01), 1) + 1)
     return curves

@@ -21,6 +21,14 @@ class Snapshot:
     in_cells: dict[str, NDArray[np.float64]]
     """Scalars, or 3 x 3 tensors."""
 
+    @classmethod
+    def joined(cls, parts: list["Snapshot"]) -> "Snapshot":
+        """Without their cells' values."""
+        firsts = np.cumsum([0, *(len(part.points) for part in parts[:-1])])
+        cells = [part.cells + first for part, first in zip(parts, firsts, strict=True)]
+        points, displacement = np.hstack([[part.points, part.displacement] for part in parts])
+        return cls(points, np.concatenate(cells), displacement, {})
+
     def frame(self) -> MeshFrame:
         kind, order = _VTK_CELLS[self.cells.shape[1]]
         moved = {"displacement": self.displacement}

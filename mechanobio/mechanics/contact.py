@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from mpi4py import MPI
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from mechanobio.core.parallel import total
 from mechanobio.fem.field import Field
@@ -54,7 +56,7 @@ class Contact:
         comm, obstacle = self._field.mesh.comm, self._obstacle
         owned = self._follows.shape[1]
         moved = total(comm, self._follows @ obstacle.field.displacement.ravel()[:owned])
-        net = obstacle.net + moved.reshape(obstacle.net.shape)
+        net = self._net = obstacle.net + moved.reshape(obstacle.net.shape)
         centres = self._field.positions[self._facets].sum(axis=1) / 4
         touch = self._touch = project(centres, net, self._hints, self.clearance)
 
@@ -72,6 +74,12 @@ class Contact:
         own = np.arange(moduli.shape[0] * used).reshape(-1, 1, used)
         blocks = _rows(moduli, np.broadcast_to(own, moduli.shape), own.size)
         stiffness.add_coupling((motions.T @ (blocks @ motions)).tocoo())
+
+    def reaches(self, points: NDArray[np.float64]) -> bool:
+        """Whether any of these points is behind the obstacle, as it last stood."""
+        nearest = KDTree(self._net.reshape(-1, 3)).query(points)[1]
+        hints = np.column_stack(np.unravel_index(nearest, self._net.shape[:2]))
+        return bool(project(points, self._net, hints, 0.0).points.size)
 
     def _magnitudes(self, touch: Projection) -> Vector:
         return self.stiffness * self._areas[touch.points] * (self.clearance - touch.distance) ** 2
@@ -120,7 +128,10 @@ class Contact:
         rows = np.full((self._obstacle.follows.shape[1] // 3, 3), -1)
         for numbers, their_rows in comm.allgather((field.node_numbers[owned], field.rows[owned])):
             rows[numbers] = their_rows
-        unknowns = comm.allreduce(field.free.size + self._field.free.size)
+        unknowns = (
+            comm.allreduce(max(each.rows.max(initial=0) for each in (field, self._field)), MPI.MAX)
+            + 1
+        )
         column = rows.reshape(-1, 1, 1)
         return self._obstacle.follows @ _rows(np.ones(column.shape), column, unknowns)
 

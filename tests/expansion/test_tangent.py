@@ -19,8 +19,8 @@ def test_the_consistent_tangent_matches_finite_differences(kind, values):
     model = small_case(kind, expander__centre=["50 mm", "46 mm"], **values).settings
     layout = model.layout("coarse")
     bodies = build(layout, MPI.COMM_SELF)
-    treatment = Treatment(bodies, layout, model.solver)
-    treatment.fill(model.expander.fills[0].to, on_step=lambda: None)
+    treatment = Treatment(bodies, model.solver)
+    treatment.fill(np.array([model.expander.fills[0].to]), on_step=lambda: None)
     system, x = bodies.system, treatment._x
     bodies.skin.history.begin_step(0.1, 0.1)
 

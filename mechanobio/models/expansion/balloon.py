@@ -9,6 +9,7 @@ from mechanobio.fem.meshes import distribute, share_of
 from mechanobio.mechanics.cavity import Cavity
 from mechanobio.mechanics.contact import Contact, Obstacle
 from mechanobio.mechanics.membrane import Membrane
+from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.layout import Layout
 
 _OVERLAP = 0.03  # of the balloon's cell width, so it vanishes with the mesh's other errors
@@ -17,19 +18,24 @@ _FIRST_OVERLAP = 0.03  # of the balloon's width
 
 class Balloon:
     def __init__(
-        self, layout: Layout, skin: Field, underside: NDArray[np.int64], comm: MPI.Comm
+        self,
+        layout: Layout,
+        expander: Expander,
+        skin: Field,
+        underside: NDArray[np.int64],
+        comm: MPI.Comm,
     ) -> None:
         """`underside` lists the nodes of the skin's facets that it may touch."""
-        expander = layout.expander
         assert expander.wall is not None
         assert expander.height is not None
         self._wall, self._width = expander.wall, expander.footprint.width
         self._skin = skin
-        top, beneath = layout.under_skin(np.zeros((2, 2)), np.array([0.0, 1.0]))
-        self._up = top - beneath
-        self._spacing = layout.balloon_spacing
+        centre = np.tile(layout.centre(expander), (2, 1))
+        top, base = layout.under_skin(centre, np.array([0, expander.height]))
+        self._up = (top - base) / expander.height
+        self._spacing = layout.balloon_spacing(expander)
 
-        bag = layout.bag
+        bag = layout.bag(expander)
         points = bag.points[share_of(len(bag.points), comm)]
         cells = bag.cells[share_of(len(bag.cells), comm)]
         field = self.field = Field(distribute(comm, points, cells, "quadrilateral"))
@@ -37,7 +43,6 @@ class Balloon:
         field.fixed[bag.on_base[field.node_numbers]] = True
 
         self.membrane = Membrane(field, self._wall.shear_modulus, self._wall.thickness)
-        (base,) = layout.under_skin(np.zeros((1, 2)), np.array([expander.height]))
         self.fluid = Cavity(field, self.membrane.dx, self.membrane.normal, apex=base)
         obstacle = Obstacle(field, *bag.control_net())
         hints = bag.control_near(skin.reference[underside].mean(axis=1), obstacle.net)
@@ -52,6 +57,11 @@ class Balloon:
             _summit(each, self._up) for each in (self.field, self._skin)
         )
         return np.array(node) if height > skin_height + self._spacing else None
+
+    def touches(self, other: "Balloon") -> bool:
+        """Whether a node of this one is behind the other's wall."""
+        mine = np.concatenate(self.field.mesh.comm.allgather(self.field.positions))
+        return other.contact.reaches(mine)
 
     def engage(self, fraction: float) -> None:
         """Set the contact for a fraction of the first fill step. It starts soft and with no offset.

@@ -1,46 +1,65 @@
 """The skin and its expander as finite-element bodies, on the part that symmetry leaves."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import ufl
 from dolfinx import fem, mesh
 from mpi4py import MPI
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from mechanobio.fem.field import Field
 from mechanobio.fem.meshes import distribute, share_of
 from mechanobio.fem.quadrature import GaussPoints
 from mechanobio.fem.symbols import Expr
-from mechanobio.fem.system import System
+from mechanobio.fem.system import Part, System
 from mechanobio.mechanics.bed import Bed
 from mechanobio.mechanics.cavity import Cavity
 from mechanobio.mechanics.solid import GrowingSolid
 from mechanobio.models.expansion.balloon import Balloon
-from mechanobio.models.expansion.layout import CurvedLayout, Layout
+from mechanobio.models.expansion.curved import CurvedLayout
+from mechanobio.models.expansion.layout import Layout
 
 _UP = ufl.as_vector([0, 0, 1])
 _SINKING = 0.01  # into the bone, as a share of the skin's thickness, under a typical pressure
 _FIRST_SINKING = 0.1
+_BONE_RADIUS = 100.0  # mm, which sets that pressure
 
 
 @dataclass(frozen=True)
 class Bodies:
-    skin: GrowingSolid
-    balloon: Balloon | None
-    bone: Bed | None
-    system: System
+    comm: MPI.Intracomm
     layout: Layout
+    skin: GrowingSolid
+    bone: Bed | None
+    balloons: list[Balloon]
+    cavities: list[Cavity]
+
+    @property
+    def fields(self) -> list[Field]:
+        return [self.skin.field, *(balloon.field for balloon in self.balloons)]
+
+    @property
+    def without_expanders(self) -> list[Part]:
+        return [self.skin, self.bone] if self.bone else [self.skin]
+
+    @cached_property
+    def system(self) -> System:
+        of_balloons = [part for each in self.balloons for part in (each.membrane, each.contact)]
+        parts = [*self.without_expanders, *of_balloons]
+        return System(self.comm, self.fields, parts, self.cavities)
 
     def engage(self, fraction: float) -> None:
         """Set the contacts for a fraction of the first fill step. They start soft."""
-        if self.balloon:
-            self.balloon.engage(fraction)
+        for balloon in self.balloons:
+            balloon.engage(fraction)
         if self.bone:
-            skin = self.layout.skin
-            tension = skin.material.small_shear_modulus() * skin.thickness
-            sinking = skin.thickness * max(_SINKING, _FIRST_SINKING * (1 - fraction))
-            self.bone.stiffness = tension / (2 * self.layout.expander.footprint.width) / sinking**2
+            thickness = self.layout.thickness
+            tension = self.layout.skin.material.small_shear_modulus() * thickness
+            sinking = thickness * max(_SINKING, _FIRST_SINKING * (1 - fraction))
+            self.bone.stiffness = tension / _BONE_RADIUS / sinking**2
 
 
 def build(layout: Layout, comm: MPI.Intracomm) -> Bodies:
@@ -53,22 +72,36 @@ def build(layout: Layout, comm: MPI.Intracomm) -> Bodies:
     outer = mesh.exterior_facet_indices(field.mesh.topology)
     underside = outer[lifts[field.nodes_of_facets(outer)].all(axis=1)]
 
-    scan = layout if isinstance(layout, CurvedLayout) else None
-    normal = _normal_field(field, scan) if scan else _UP
-    skin = GrowingSolid(field, layout.skin.material, layout.skin.growth, normal)
-    if layout.expander.kind == "balloon":
-        facets = field.nodes_of_facets(underside)
-        balloon = Balloon(layout, field, facets, comm)
-        bone = Bed(field, facets, scan.above_bone) if scan else None
-        parts = (skin, balloon.membrane, balloon.contact, *([bone] if bone else []))
-        system = System(comm, [field, balloon.field], parts, [balloon.fluid])
-        return Bodies(skin, balloon, bone, system, layout)
+    curved = layout if isinstance(layout, CurvedLayout) else None
+    skin = GrowingSolid(
+        field,
+        layout.skin.material,
+        layout.skin.growth,
+        _normal_field(field, curved) if curved else _UP,
+        prestretch=layout.skin.prestretch,
+        factors=layout.factors(field.mesh.topology.original_cell_index),
+    )
+    if layout.has_pockets:
+        return Bodies(comm, layout, skin, None, [], _pockets(layout, field, underside))
+    facets = field.nodes_of_facets(underside)
+    balloons = [Balloon(layout, each, field, facets, comm) for each in layout.expanders]
+    bone = Bed(field, facets, curved.above_bone) if curved and curved.rests_on_bone else None
+    return Bodies(comm, layout, skin, bone, balloons, [balloon.fluid for balloon in balloons])
 
-    tags = mesh.meshtags(field.mesh, 2, underside, 1)
-    roof = ufl.ds(1, domain=field.mesh, subdomain_data=tags, degree=3)
-    (floor,) = layout.under_skin(np.zeros((1, 2)), np.zeros(1))
-    pocket = Cavity(field, roof, outward=-ufl.FacetNormal(field.mesh) if scan else _UP, apex=floor)
-    return Bodies(skin, None, None, System(comm, [field], [skin], [pocket]), layout)
+
+def _pockets(layout: Layout, field: Field, roofs: NDArray[np.int32]) -> list[Cavity]:
+    """Each facet of a roof is over the pocket whose outline is nearest to it."""
+    outlines = np.array([layout.under_skin(layout.outline(each), 0) for each in layout.expanders])
+    middles = field.reference[field.nodes_of_facets(roofs)].mean(axis=1)
+    owners = KDTree(outlines.reshape(-1, 3)).query(middles)[1] // outlines.shape[1]
+    outward = -ufl.FacetNormal(field.mesh) if isinstance(layout, CurvedLayout) else _UP
+    pockets = []
+    for index, expander in enumerate(layout.expanders):
+        tags = mesh.meshtags(field.mesh, 2, roofs[owners == index], 1)
+        roof = ufl.ds(1, domain=field.mesh, subdomain_data=tags, degree=3)
+        (floor,) = layout.under_skin(layout.centre(expander)[None], 0)
+        pockets.append(Cavity(field, roof, outward, apex=floor))
+    return pockets
 
 
 def _normal_field(field: Field, layout: CurvedLayout) -> Expr:

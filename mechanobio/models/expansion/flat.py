@@ -9,6 +9,7 @@ from mechanobio.core.tables import Fault
 from mechanobio.geometry.frame import Frame
 from mechanobio.geometry.grid import Grid, graded_lines, grid_lines, halves_evenly
 from mechanobio.geometry.symmetry import COINCIDENT, Symmetry
+from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.layout import Array, Indices, Layout, Mask
 
 _CELLS_OVER_EXPANDER = 6  # along each axis; a balloon pokes through between much fewer
@@ -19,26 +20,18 @@ class FlatLayout(Layout):
     def frame(self) -> Frame:
         return Frame(np.zeros(3), np.eye(3))
 
-    @property
-    def centre(self) -> Array:
-        return np.array(self.expander.centre or self._size / 2)
-
     @cached_property
     def symmetry(self) -> Symmetry:
-        """The skin's middle planes that the expander, the grid and the material all share."""
-        middles = self._size / 2
+        """The skin's middle planes that a single expander, the grid and the material all share."""
+        (expander, *others), middles = self.expanders, self._size / 2
         shared = [
             axis
-            for axis in sorted(self.expander.footprint.mirror_axes)
-            if abs(self.centre[axis] - middles[axis]) < COINCIDENT
+            for axis in sorted(expander.footprint.mirror_axes & self.skin.material.mirror_axes)
+            if abs(self.centre(expander)[axis] - middles[axis]) < COINCIDENT
             and halves_evenly(self.grid.lines[axis])
-            and axis in self.skin.material.mirror_axes
         ]
-        return Symmetry({axis: float(middles[axis]) for axis in shared if self.use_symmetry})
-
-    @property
-    def cell_width(self) -> float:
-        return (np.diff(self._around_expander)[:, 0] / self._cells_over_expander).max()
+        used = self.use_symmetry and not others
+        return Symmetry({axis: float(middles[axis]) for axis in shared if used})
 
     @property
     def description(self) -> str:
@@ -49,13 +42,30 @@ class FlatLayout(Layout):
         """The whole skin. Lines follow the free underside's edges, and favour a small expander."""
         assert self.level.cells
         *plan, layers = self.level.cells
+        edges, around = (
+            np.hstack(self._free_undersides),
+            np.hstack(list(map(self._around, self.expanders))),
+        )
         lines = [
-            graded_lines(length, cells, edges, focus, least=min(_CELLS_OVER_EXPANDER, cells // 3))
-            for length, cells, edges, focus in zip(
-                self._size, plan, self._free_underside, self._around_expander, strict=True
+            graded_lines(
+                length,
+                cells,
+                through,
+                np.sort(ends)[[0, -1]],
+                min(_CELLS_OVER_EXPANDER, cells // 3),
             )
+            for length, cells, through, ends in zip(self._size, plan, edges, around, strict=True)
         ]
-        return Grid((*lines, grid_lines(self.skin.thickness, layers)))
+        return Grid((*lines, grid_lines(self.thickness, layers)))
+
+    def centre(self, expander: Expander) -> Array:
+        return np.array(expander.centre or self._size / 2)
+
+    def in_plan(self, expander: Expander, offsets: Array) -> Array:
+        return self.centre(expander) + offsets
+
+    def cell_width(self, expander: Expander) -> float:
+        return (np.diff(self._around(expander))[:, 0] / self._cells_over(expander)).max()
 
     def share_of_mesh(self, share: Callable[[int], Indices]) -> tuple[Array, Indices]:
         grid = self.grid.part(self.symmetry)
@@ -64,21 +74,27 @@ class FlatLayout(Layout):
     def supports(self, points: Array, numbers: Indices) -> tuple[Mask, Mask]:
         below = points[:, 2] < COINCIDENT
         on_sides = ~_within(points, np.outer(self._size, [0, 1]), -COINCIDENT)
-        held_below = below & ~_within(points, self._free_underside, -COINCIDENT)
-        return on_sides | held_below, below & _within(points, self._free_underside, COINCIDENT)
+        inside, on_or_inside = (
+            np.any([_within(points, box, slack) for box in self._free_undersides], axis=0)
+            for slack in (-COINCIDENT, COINCIDENT)
+        )
+        return on_sides | (below & ~inside), below & on_or_inside
 
-    def under_skin(self, offsets: Array, depths: Array) -> Array:
-        return np.column_stack([self.centre + offsets, -depths])
+    def under_skin(self, plan: Array, depths: Array | float) -> Array:
+        return np.column_stack([plan, np.broadcast_to(-depths, len(plan))])
 
     def in_skin(self, plan: Array, depth: float) -> Array:
-        return np.column_stack([plan, np.full(len(plan), self.skin.thickness - depth)])
+        return self.under_skin(plan, depth - self.thickness)
 
     def facts(self) -> dict[str, str]:
         solved = self.grid.part(self.symmetry)
         return {
             "cells": f"{self.grid.cell_count:,} hexahedra, {solved.cell_count:,} of them solved",
             "unknowns": f"about {3 * solved.node_count:,}",
-            "expander": "{:.0f} x {:.0f} cells lie over it".format(*self._cells_over_expander),
+            "expander": " and ".join(
+                "{:.0f} x {:.0f}".format(*self._cells_over(each)) for each in self.expanders
+            )
+            + " cells lie over it",
             "symmetry": str(self.symmetry),
             "quality": f"right angles, aspect ratio up to {self.grid.worst_aspect_ratio:.1f}",
         }
@@ -88,31 +104,12 @@ class FlatLayout(Layout):
         return solved.node_count / solved.lines[2].size, solved.lines[2].size
 
     def faults(self) -> Iterator[Fault]:
-        expander = self.expander
-        if len(self.centre) != 2:
-            yield ("expander", "centre"), "should be an x and a y, on a flat sheet"
-            return
-        if expander.kind == "pocket" and (expander.shape != "rectangular" or expander.angle):
-            yield ("expander", "kind"), "on a flat sheet, a pocket is a rectangle along the axes"
-        room = (
-            "the skin inside its fixed margin" if self.skin.fixed_underside_margin else "the skin"
-        )
-        for axis, (low, high), (start, end) in zip(
-            "xy", self._within_margin, self._around_expander, strict=True
-        ):
-            if end - start > high - low + COINCIDENT:
-                yield (
-                    ("expander", "size" if expander.size else "diameter"),
-                    f"is {end - start:g} mm along {axis}, wider than {room} ({high - low:g} mm)",
-                )
-            elif start < low - COINCIDENT or end > high + COINCIDENT:
-                yield (
-                    ("expander", "centre"),
-                    f"puts the expander from {axis} = {start:g} to {end:g} mm, "
-                    f"beyond {room} ({low:g} to {high:g} mm)",
-                )
-
-        yield from super().faults()
+        misplaced = [
+            ((*key, place), cause)
+            for key, expander in self.by_key.items()
+            for place, cause in self._faults_of(expander)
+        ]
+        yield from misplaced or super().faults()
         if (plan := self.probes.in_plan()) is not None:
             outside = (plan < -COINCIDENT) | (plan > self._size + COINCIDENT)
             for index in np.flatnonzero(outside.any(axis=1))[:1]:
@@ -120,14 +117,37 @@ class FlatLayout(Layout):
                 size = "{:g} x {:g} mm".format(*self._size)
                 yield ("output", "probes"), f"probe {index}, at {place}, is outside the {size} skin"
 
+    def _faults_of(self, expander: Expander) -> Iterator[tuple[str, str]]:
+        if len(self.centre(expander)) != 2:
+            yield "centre", "should be an x and a y, on a flat sheet"
+            return
+        if expander.kind == "pocket" and (expander.shape != "rectangular" or expander.angle):
+            yield "kind", "on a flat sheet, a pocket is a rectangle along the axes"
+        room = (
+            "the skin inside its fixed margin" if self.skin.fixed_underside_margin else "the skin"
+        )
+        for axis, (low, high), (start, end) in zip(
+            "xy", self._within_margin, self._around(expander), strict=True
+        ):
+            if end - start > high - low + COINCIDENT:
+                yield (
+                    "size" if expander.size else "diameter",
+                    f"is {end - start:g} mm along {axis}, wider than {room} ({high - low:g} mm)",
+                )
+            elif start < low - COINCIDENT or end > high + COINCIDENT:
+                yield (
+                    "centre",
+                    f"puts the expander from {axis} = {start:g} to {end:g} mm, "
+                    f"beyond {room} ({low:g} to {high:g} mm)",
+                )
+
     @property
     def _size(self) -> Array:
         return np.array(self.skin.size)
 
-    @cached_property
-    def _around_expander(self) -> Array:
+    def _around(self, expander: Expander) -> Array:
         """Its least and greatest coordinate, for x and then y."""
-        outline = self.centre + self.expander.footprint.outline()
+        outline = self.outline(expander)
         return np.column_stack([outline.min(axis=0), outline.max(axis=0)])
 
     @property
@@ -137,16 +157,17 @@ class FlatLayout(Layout):
         return np.array([[margin, length - margin] for length in self._size])
 
     @property
-    def _free_underside(self) -> Array:
-        """Likewise for the part of the underside that can lift."""
-        return self._around_expander if self.expander.kind == "pocket" else self._within_margin
+    def _free_undersides(self) -> list[Array]:
+        """Likewise for each part of the underside that can lift."""
+        return (
+            list(map(self._around, self.expanders)) if self.has_pockets else [self._within_margin]
+        )
 
-    @property
-    def _cells_over_expander(self) -> Array:
+    def _cells_over(self, expander: Expander) -> Array:
         """Along x and y, counting parts of cells."""
         edges = [
             np.interp(ends, lines, np.arange(lines.size))
-            for ends, lines in zip(self._around_expander, self.grid.lines, strict=False)
+            for ends, lines in zip(self._around(expander), self.grid.lines, strict=False)
         ]
         return np.diff(edges)[:, 0]
 

@@ -1,20 +1,24 @@
-"""Where things are, on one level: the skin's mesh and supports, the expander and the probes."""
+"""Where things are, on one level: the skin's mesh and supports, the expanders and the probes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import permutations
 from math import ceil, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.keys import Key
 from mechanobio.core.tables import Fault
 from mechanobio.geometry.bag import Bag
 from mechanobio.geometry.frame import Frame
 from mechanobio.geometry.grid import Grid
+from mechanobio.geometry.polygons import encloses
 from mechanobio.geometry.symmetry import Symmetry
-from mechanobio.models.expansion.settings import Expander, Level, Probes, Skin
+from mechanobio.models.expansion.expander import Expander
+from mechanobio.models.expansion.settings import Level, Probes
+from mechanobio.models.expansion.skin import Skin
 
 type Array = NDArray[np.float64]
 type Indices = NDArray[np.int64]
@@ -26,10 +30,28 @@ class Layout(ABC):
     """Places *in plan* are the x and y of `frame`."""
 
     skin: Skin
-    expander: Expander
+    by_key: dict[Key, Expander]
     probes: Probes
     level: Level
     use_symmetry: bool
+
+    @property
+    def expanders(self) -> list[Expander]:
+        """They are all of one kind."""
+        return list(self.by_key.values())
+
+    @property
+    def has_pockets(self) -> bool:
+        return self.expanders[0].kind == "pocket"
+
+    @property
+    def thickness(self) -> float:
+        assert self.skin.thickness
+        return self.skin.thickness
+
+    @property
+    def symmetry(self) -> Symmetry:
+        return Symmetry()
 
     @property
     @abstractmethod
@@ -37,22 +59,28 @@ class Layout(ABC):
 
     @property
     @abstractmethod
-    def centre(self) -> Array:
-        """The middle of the expander, in plan."""
-
-    @property
-    @abstractmethod
-    def symmetry(self) -> Symmetry: ...
-
-    @property
-    @abstractmethod
-    def cell_width(self) -> float:
-        """Of the skin, over the expander."""
-
-    @property
-    @abstractmethod
     def description(self) -> str:
         """Of the skin, in a few words."""
+
+    @abstractmethod
+    def centre(self, expander: Expander) -> Array:
+        """In plan."""
+
+    @abstractmethod
+    def in_plan(self, expander: Expander, offsets: Array) -> Array:
+        """The places that are so far from an expander's centre."""
+
+    @abstractmethod
+    def under_skin(self, plan: Array, depths: Array | float) -> Array:
+        """The points that far below the underside."""
+
+    @abstractmethod
+    def in_skin(self, plan: Array, depth: float) -> Array:
+        """The points that far below the top."""
+
+    @abstractmethod
+    def cell_width(self, expander: Expander) -> float:
+        """Of the skin over it."""
 
     @abstractmethod
     def share_of_mesh(self, share: Callable[[int], Indices]) -> tuple[Array, Indices]:
@@ -63,72 +91,57 @@ class Layout(ABC):
         """Which of these nodes are fixed, and which are on the part of the underside that lifts."""
 
     @abstractmethod
-    def under_skin(self, offsets: Array, depths: Array) -> Array:
-        """Points that far from the expander's centre, and that far below the underside."""
-
-    @abstractmethod
-    def in_skin(self, plan: Array, depth: float) -> Array:
-        """Points that far below the top."""
-
-    @abstractmethod
     def facts(self) -> dict[str, str]: ...
 
     @abstractmethod
     def solved_nodes(self) -> tuple[float, int]:
-        """How many columns of them there are, and how many in each."""
+        """About how many columns of them there are, and how many in each."""
 
-    def faults(self) -> Iterator[Fault]:
-        if (self.probes.depth or 0) > self.skin.thickness:
-            cause = f"is below the skin, which is {self.skin.thickness:g} mm thick"
-            yield ("output", "probes", "depth"), cause
+    def factors(self, cells: Indices) -> tuple[Array, Array] | None:
+        """On the stiffness and the growth rate of these cells."""
+        return None
 
     def fault_of_level(self) -> str | None:
         """What is wrong with the mesh's size, if that depends on the skin."""
         return None
 
+    def faults(self) -> Iterator[Fault]:
+        if (self.probes.depth or 0) > self.thickness * (1 + 1e-9):
+            cause = f"is below the skin, which is {self.thickness:g} mm thick"
+            yield ("output", "probes", "depth"), cause
+        for (key, one), (other_key, other) in permutations(self.by_key.items(), 2):
+            inner = np.vstack([self.outline(one), self.centre(one)])
+            if encloses(self.outline(other), inner).any():
+                yield key, f"overlaps the expander {other_key[-1]!r}"
+                return
+
+    def outline(self, expander: Expander) -> Array:
+        return self.in_plan(expander, expander.footprint.outline())
+
     @property
     def probe_points(self) -> Array:
-        """By default there is one, over the expander's centre and half way through the skin."""
+        """By default there is one over each expander's centre, half way through the skin."""
         plan, depth = self.probes.in_plan(), self.probes.depth
-        plan = self.centre[None] if plan is None else plan
-        return self.in_skin(plan, self.skin.thickness / 2 if depth is None else depth)
+        plan = np.array(list(map(self.centre, self.expanders))) if plan is None else plan
+        return self.in_skin(plan, self.thickness / 2 if depth is None else depth)
 
-    @property
-    def balloon_spacing(self) -> float:
+    def balloon_spacing(self, expander: Expander) -> float:
         """The width of its cells. It is smooth, so they shrink more slowly than the skin's."""
-        return sqrt(self.cell_width * self.expander.footprint.width / 9)
+        return sqrt(self.cell_width(expander) * expander.footprint.width / 9)
 
-    @cached_property
-    def bag(self) -> Bag:
-        """The balloon: a box that is shaped to its footprint, and bent to the skin."""
-        assert self.expander.height is not None
-        height, spacing, footprint = (
-            self.expander.height,
-            self.balloon_spacing,
-            self.expander.footprint,
-        )
-        halves = np.divide(footprint.size, 2)
+    def bag(self, expander: Expander) -> Bag:
+        """A balloon: a box that is shaped to its footprint, and bent to the skin."""
+        assert expander.height is not None
+        centre, halves = self.centre(expander), np.divide(expander.footprint.size, 2)
+        spacing = self.balloon_spacing(expander)
         plan = [
             np.linspace(middle - half, middle + half, 2 * max(round(half / spacing), 2) + 1)
-            for middle, half in zip(self.centre, halves, strict=True)
+            for middle, half in zip(centre, halves, strict=True)
         ]
+        levels = np.linspace(-expander.height, 0, ceil(expander.height / spacing) + 1)
 
         def place(points: Array) -> Array:
-            return self.under_skin(
-                footprint.at((points[:, :2] - self.centre) / halves), -points[:, 2]
-            )
+            offsets = expander.footprint.at((points[:, :2] - centre) / halves)
+            return self.under_skin(self.in_plan(expander, offsets), -points[:, 2])
 
-        box = Grid((*plan, np.linspace(-height, 0, ceil(height / spacing) + 1)))
-        return Bag(box, self.symmetry, place)
-
-
-class CurvedLayout(Layout):
-    """Skin with a normal of its own at each place, which rests on bone."""
-
-    @abstractmethod
-    def normals(self, numbers: Indices) -> Array:
-        """At these nodes."""
-
-    @abstractmethod
-    def above_bone(self, points: Array) -> tuple[Array, Array]:
-        """The points' distances from it, and its normals there."""
+        return Bag(Grid((*plan, levels)), self.symmetry, place)

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from mechanobio.core.keys import Key
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
+from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.flat import FlatLayout
 from mechanobio.models.expansion.layout import Layout
-from mechanobio.models.expansion.settings import Expander, Level, Output, Skin, Solver
+from mechanobio.models.expansion.settings import ANIMATION, Level, Output, Solver
+from mechanobio.models.expansion.skin import Skin
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,71 +23,119 @@ MOST_STEPS = 1_000_000
 
 
 class Expansion(Model):
-    outputs = ("growth", "area_stretch", "pressure", "volume", "area_gain")
+    outputs = (
+        "growth",
+        "area_stretch",
+        "pressure",
+        "volume",
+        "area_gain",
+        "area_increase",
+        "peak_pressure",
+        "peak_elastic_stretch",
+        "time_to_gain",
+        "retained_increase",
+        "growth_along",
+        "growth_across",
+    )
     files = (
         PICTURE,
+        ANIMATION,
         FIELDS,
         f"{FIELD_FRAMES}/balloon.pvd",
         *(
             f"{FIELD_FRAMES}/{body}-{frame}.vtu"
             for body in ("skin", "balloon")
-            for frame in ("[0-9]" * 4, "stopped")
+            for frame in ("[0-9]" * 4, "stopped", "deflated")
         ),
     )
 
     skin: Skin
-    expander: Expander
+    expander: Expander | None = None
+    expanders: Annotated[dict[str, Expander], Field(max_length=20)] = Field(default_factory=dict)
     levels: Annotated[dict[str, Level], Field(min_length=1, max_length=100)]
     output: Output
     solver: Solver = Solver()
 
     def layout(self, level: str) -> Layout:
-        chosen = (
-            self.skin,
-            self.expander,
-            self.output.probes,
-            self.levels[level],
-            self.solver.symmetry,
-        )
-        if not self.skin.surface:
-            return FlatLayout(*chosen)
-        from mechanobio.models.expansion.scanned import ScannedLayout  # loads the splines
+        kind: type[Layout] = FlatLayout
+        if self.skin.surface:
+            from mechanobio.models.expansion.scanned import ScannedLayout  # loads the splines
 
-        return ScannedLayout(*chosen)
+            kind = ScannedLayout
+        elif self.skin.mesh:
+            from mechanobio.models.expansion.meshed import MeshedLayout
+
+            kind = MeshedLayout
+        probes, symmetry = self.output.probes, self.solver.symmetry
+        return kind(self.skin, self._by_key, probes, self.levels[level], symmetry)
 
     def level_names(self) -> list[str]:
         return sorted(self.levels, key=lambda name: self.levels[name].cell_count)
 
     def summarise(self, level: str) -> LevelSummary:
         layout = self.layout(level)
-        return LevelSummary(layout.facts(), _memory(*layout.solved_nodes(), self.expander))
+        return LevelSummary(layout.facts(), _memory(*layout.solved_nodes(), layout.has_pockets))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report(0.0, "preparing (a first run compiles its kernels)")
         from mechanobio.models.expansion.simulation import simulate  # loads DOLFINx
 
-        return simulate(self.layout(level), self.output.times, self.solver, job)
+        return simulate(self.layout(level), self.output, self.solver, job)
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
         if self.solver.time_step and self.output.times[-1] > MOST_STEPS * self.solver.time_step:
             yield ("solver", "time_step"), f"gives more than the limit of {MOST_STEPS:,} steps"
-        needed, other = ("spacing", "cells") if self.skin.surface else ("cells", "spacing")
-        faults: list[Fault] = [
-            (("levels", name, needed), f"missing; this skin needs it, and no {other}")
-            for name, level in self.levels.items()
-            if getattr(level, other) or not getattr(level, needed)
-        ]
-        if faults := faults or list(self.layout(next(iter(self.levels))).faults()):
-            yield from faults
+        for name, key in {"time_to_gain": "wanted_gain", "retained_increase": "deflate"}.items():
+            if name in self.study.outputs and not getattr(self.output, key):
+                yield ("study", "outputs"), f"{name} needs output.{key}"
+        # Each of these needs those before it to have passed.
+        faults = [*self._faults_of_expanders(), *self._faults_of_levels()]
+        yield from (
+            faults
+            or list(self.layout(next(iter(self.levels))).faults())
+            or [
+                (("levels", name, self._level_key), cause)
+                for name in self.levels
+                if (cause := self.layout(name).fault_of_level())
+            ]
+        )
+
+    @property
+    def _by_key(self) -> dict[Key, Expander]:
+        if self.expander:
+            return {("expander",): self.expander}
+        return {("expanders", name): each for name, each in self.expanders.items()}
+
+    @property
+    def _level_key(self) -> str:
+        return "spacing" if self.skin.surface else "refinements" if self.skin.mesh else "cells"
+
+    def _faults_of_expanders(self) -> Iterator[Fault]:
+        if bool(self.expander) == bool(self.expanders):
+            yield ("expander",), "give it or expanders, not both" if self.expander else "missing"
             return
-        for name in self.levels:
-            if cause := self.layout(name).fault_of_level():
-                yield ("levels", name, needed), cause
+        first, *others = self._by_key.items()
+        for key, expander in others:
+            if expander.kind != first[1].kind:
+                yield (*key, "kind"), "should be the same for all expanders"
+            if expander.schedule()[0][0] != (start := first[1].schedule()[0][0]):
+                yield (*key, "fills", 0), f"should be on day {start:g}, as the others' first fills"
+
+    def _faults_of_levels(self) -> Iterator[Fault]:
+        for name, level in self.levels.items():
+            for key in ("cells", "spacing", "refinements"):
+                if key == self._level_key and getattr(level, key) is None:
+                    yield ("levels", name, key), "missing"
+                elif key != self._level_key and getattr(level, key) is not None:
+                    yield (
+                        ("levels", name, key),
+                        f"is not for this skin, which takes {self._level_key}",
+                    )
 
 
-def _memory(columns: float, layers: int, expander: Expander) -> float:
+def _memory(columns: float, layers: int, has_pockets: bool) -> float:
     """In bytes, fitted to measured runs. The factorisation fills in as n log n over the plan."""
     per_node = 7200 + 400 * layers * max(log2(columns) - 7, 1)
-    for_contact = 30_000 * columns if expander.kind == "balloon" else 0
+    for_contact = 0 if has_pockets else 30_000 * columns
     return 3e8 + per_node * columns * layers + for_contact

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from matplotlib.animation import PillowWriter
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
@@ -27,48 +28,67 @@ _HEXAHEDRON_FACES = [
 ]
 _QUADRILATERAL = [0, 1, 3, 2]
 _AZIMUTH, _ELEVATION = np.radians([-55, 27])
+_SCENES_A_SECOND = 6
 _BALLOON_COLOUR = "#dfe6ec"
 
 
-def draw(
-    path: Path,
-    bodies: list[Snapshot],
-    layout: Layout,
-    title: str,
-    area_gains: list[tuple[float, float]],
-) -> None:
-    """`bodies` has the skin, then the balloon if there is one."""
-    frame = layout.frame
-    skin, *balloons = (
-        replace(
-            body, points=frame.local(body.points), displacement=body.displacement @ frame.axes.T
+class Picture:
+    """Snapshots are the skin's, and then the balloons' if there are any."""
+
+    def __init__(
+        self, layout: Layout, last: list[Snapshot], area_gains: list[tuple[float, float]]
+    ) -> None:
+        self._layout, self._last = layout, last
+        self._scale = ScalarMappable(
+            Normalize(1, max(last[0].in_cells["growth"].max(), 1.01)), "viridis"
         )
-        for body in bodies
-    )
-    growth = skin.in_cells["growth"]
-    scale = ScalarMappable(Normalize(1, max(growth.max(), 1.01)), "viridis")
-    faces, owners = _cut_open(skin, layout.centre)
-    polygons, colours = [(skin.points + skin.displacement)[faces]], [scale.to_rgba(growth[owners])]
-    for balloon in balloons:
-        polygons.append((balloon.points + balloon.displacement)[balloon.cells[:, _QUADRILATERAL]])
-        colours.append(to_rgba_array([_BALLOON_COLOUR]).repeat(len(balloon.cells), axis=0))
+        self._figure = figure = Figure(figsize=(11, 4.4), dpi=130)
+        self._scene = figure.add_axes((0.01, 0.16, 0.6, 0.74))
+        self._title = figure.text(0.31, 0.93, "", ha="center", size=12)
+        bar = figure.add_axes((0.13, 0.11, 0.36, 0.03))
+        figure.colorbar(self._scale, bar, orientation="horizontal", label="area growth")
 
-    figure = Figure(figsize=(11, 4.4), dpi=130)
-    scene = figure.add_axes((0.01, 0.16, 0.6, 0.74))
-    _render(scene, np.concatenate(polygons), np.concatenate(colours), in_front=len(faces))
-    figure.text(
-        0.31, 0.93, f"{title}; {layout.description}, a quarter cut away", ha="center", size=12
-    )
-    bar = figure.add_axes((0.13, 0.11, 0.36, 0.03))
-    figure.colorbar(scale, bar, orientation="horizontal", label="area growth")
+        self._curve = curve = figure.add_axes(
+            (0.7, 0.14, 0.28, 0.74), xlabel="time (day)", ylabel="area gained (mm²)"
+        )
+        curve.plot(*np.transpose(area_gains), color="#2a6f97")
+        curve.set(xlim=(0, None), ylim=(0, None))
+        curve.spines[["top", "right"]].set_visible(False)
 
-    curve = figure.add_axes(
-        (0.7, 0.14, 0.28, 0.74), xlabel="time (day)", ylabel="area gained (mm²)"
-    )
-    curve.plot(*np.transpose(area_gains), color="#2a6f97")
-    curve.set(xlim=(0, None), ylim=(0, None))
-    curve.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path)
+    def save(self, path: Path, title: str) -> None:
+        self._show(self._last, title)
+        self._figure.savefig(path)
+
+    def animate(self, path: Path, scenes: list[tuple[str, float, list[Snapshot]]]) -> None:
+        """Each scene has a caption and a time. The view is the one that `save` chose."""
+        self._scene.autoscale(False)
+        now, writer = self._curve.axvline(0, color="grey", lw=1), PillowWriter(_SCENES_A_SECOND)
+        with writer.saving(self._figure, path, dpi=80):
+            for caption, time, bodies in [*scenes, *scenes[-1:] * _SCENES_A_SECOND]:
+                self._show(bodies, f"Day {caption}")
+                now.set_xdata([time])
+                writer.grab_frame()
+
+    def _show(self, bodies: list[Snapshot], title: str) -> None:
+        layout = self._layout
+        skin, *balloons = (
+            replace(
+                each,
+                points=layout.frame.local(each.points),
+                displacement=each.displacement @ layout.frame.axes.T,
+            )
+            for each in bodies
+        )
+        faces, owners = _cut_open(skin, layout.centre(layout.expanders[0]))
+        polygons = [(skin.points + skin.displacement)[faces]]
+        colours = [self._scale.to_rgba(skin.in_cells["growth"][owners])]
+        for each in balloons:
+            polygons.append((each.points + each.displacement)[each.cells[:, _QUADRILATERAL]])
+            colours.append(to_rgba_array([_BALLOON_COLOUR]).repeat(len(each.cells), axis=0))
+        for earlier in list(self._scene.collections):
+            earlier.remove()
+        _render(self._scene, np.concatenate(polygons), np.concatenate(colours), in_front=len(faces))
+        self._title.set_text(f"{title}; {layout.description}, a quarter cut away")
 
 
 def _cut_open(skin: Snapshot, centre: Array) -> tuple[NDArray[np.int64], NDArray[np.intp]]:

@@ -1,71 +1,133 @@
 """The numbers that a run returns."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import xarray as xr
+from mpi4py import MPI
 
+from mechanobio.core.parallel import total
 from mechanobio.core.results import label
 from mechanobio.fem.probes import Probes
-from mechanobio.mechanics.solid import GrowingSolid
-from mechanobio.models.expansion.layout import Layout
+from mechanobio.models.expansion.bodies import Bodies
+from mechanobio.models.expansion.layout import Array
 from mechanobio.models.expansion.treatment import Treatment
 
+_LONGEST_EXTRAPOLATION = 10  # times the last output time
 _LABELS = {
     "time": ("day", "time"),
     "growth": ("1", "area growth"),
+    "growth_along": ("1", "growth along the fibres"),
+    "growth_across": ("1", "growth across the fibres"),
     "area_stretch": ("1", "total area stretch"),
     "pressure": ("kPa", "pressure in the expander"),
     "volume": ("mL", "volume of the expander"),
     "area_gain": ("mm^2", "area of new skin"),
+    "area_increase": ("mm^2", "increase in area, by growth and stretch"),
+    "retained_increase": ("mm^2", "increase in area that is left after deflation"),
+    "peak_pressure": ("kPa", "highest pressure"),
+    "peak_elastic_stretch": ("1", "highest elastic area stretch"),
+    "time_to_gain": ("day", "time at which the wanted area is gained"),
     **{axis: ("mm", f"the probe's {axis} at rest") for axis in "xyz"},
 }
 
 
 class Record:
-    def __init__(self, skin: GrowingSolid, treatment: Treatment, layout: Layout) -> None:
-        self._skin = skin
-        self._treatment = treatment
-        self._layout = layout
-        self._probes = Probes(skin.gauss, layout.symmetry.fold(layout.probe_points))
-        self._rows: list[dict[str, object]] = []
+    def __init__(self, bodies: Bodies, treatment: Treatment) -> None:
+        self._skin, self._layout, self._treatment = bodies.skin, bodies.layout, treatment
+        self._points = self._layout.probe_points
+        self._probes = Probes(self._skin.gauss, self._layout.symmetry.fold(self._points))
+        self._rows: list[dict[str, Any]] = []
+        self.area_gains = [(0.0, 0.0)]
+        """After each step, with its time."""
+        self._peak_pressure, self._peak_stretch = 0.0, self._layout.skin.prestretch
 
-    def area_gain(self) -> float:
-        """Growth is averaged through the thickness, then integrated over the mid-surface."""
-        gained_volume = self._skin.gauss.integral(self._skin.history.growth - 1)
-        return gained_volume * self._layout.symmetry.copies / self._layout.skin.thickness
+    def note_step(self) -> None:
+        skin = self._skin
+        self.area_gains.append((self._treatment.time, self._area_beyond(skin.history.growth)))
+        self._peak_pressure = max(self._peak_pressure, *self._treatment.pressures)
+        most = skin.gauss.mean(skin.history.elastic_stretch).max(initial=self._peak_stretch)
+        self._peak_stretch = float(total(skin.gauss.mesh.comm, most, MPI.MAX))
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "area_gains": np.array(self.area_gains),
+            "peaks": np.array([self._peak_pressure, self._peak_stretch]),
+        }
+
+    def resume(self, state: Mapping[str, Any]) -> None:
+        self.area_gains = list(map(tuple, state["area_gains"]))
+        self._peak_pressure, self._peak_stretch = state["peaks"]
 
     def add_present_state(self) -> None:
+        history, treatment = self._skin.history, self._treatment
+        self.area_gains.append((treatment.time, self._area_beyond(history.growth)))
+        grown = {"growth": history.growth, **history.directional}
         self._rows.append(
             {
-                "time": self._treatment.time,
+                "time": treatment.time,
                 # Extrapolation undershoots where growth begins, and skin never shrinks.
-                "growth": np.maximum(self._probes(self._skin.history.growth), 1),
-                "area_stretch": self._probes(self._skin.history.stretch),
-                "pressure": self._treatment.pressure * 1000,
-                "volume": self._treatment.volume / 1000,
-                "area_gain": self.area_gain(),
+                **{name: np.maximum(self._probes(values), 1) for name, values in grown.items()},
+                "area_stretch": self._probes(history.stretch),
+                "pressure": treatment.pressures * 1000,
+                "volume": treatment.volumes / 1000,
+                "area_gain": self.area_gains[-1][1],
+                "area_increase": self._area_beyond(history.stretch),
             }
         )
 
-    def dataset(self) -> xr.Dataset:
-        points = self._layout.probe_points
-        effort = self._treatment.equilibrium.effort
+    def add_deflated_state(self, result: xr.Dataset) -> None:
+        result["retained_increase"] = self._area_beyond(self._skin.history.stretch)
+        label(result, _LABELS)
 
-        def column(name: str) -> np.ndarray:
-            return np.array([row[name] for row in self._rows], dtype=float)
+    def dataset(self, wanted_gain: float | None) -> xr.Dataset:
+        names = [key[-1] for key in self._layout.by_key]
 
-        at_probes = {
-            name: (("time", "probe"), column(name).reshape(-1, len(points)))
-            for name in ("growth", "area_stretch")
+        def column(name: str, *shape: int) -> Array:
+            return np.array([row[name] for row in self._rows], dtype=float).reshape(-1, *shape)
+
+        at_probes = ("growth", *self._skin.history.directional, "area_stretch")
+        variables = {
+            **{name: (("time", "probe"), column(name, len(self._points))) for name in at_probes},
+            **{
+                name: (("time", "expander"), column(name, len(names)))
+                for name in ("pressure", "volume")
+            },
+            **{name: ("time", column(name)) for name in ("area_gain", "area_increase")},
+            "peak_pressure": 1000 * self._peak_pressure,
+            "peak_elastic_stretch": self._peak_stretch,
+            **({"time_to_gain": self._time_to(wanted_gain)} if wanted_gain else {}),
         }
-        totals = {name: ("time", column(name)) for name in ("pressure", "volume", "area_gain")}
-        places = {axis: ("probe", values) for axis, values in zip("xyz", points.T, strict=True)}
+        places = {
+            axis: ("probe", values) for axis, values in zip("xyz", self._points.T, strict=True)
+        }
         result = xr.Dataset(
-            {**at_probes, **totals},
-            coords={"time": column("time"), "probe": np.arange(len(points)), **places},
-            attrs={
+            variables,
+            {
+                "time": column("time"),
+                "probe": np.arange(len(self._points)),
+                "expander": names,
+                **places,
+            },
+            {
                 "symmetry": str(self._layout.symmetry),
                 "steps": self._treatment.steps,
-                **vars(effort),
+                **vars(self._treatment.equilibrium.effort),
             },
         )
-        return label(result, _LABELS)
+        unnamed = ("expander",) in self._layout.by_key
+        return label(result.squeeze("expander", drop=True) if unnamed else result, _LABELS)
+
+    def _area_beyond(self, stretch: Array) -> float:
+        """The stretch is averaged through the thickness, then integrated over the mid-surface."""
+        layout = self._layout
+        return self._skin.gauss.integral(stretch - 1) * layout.symmetry.copies / layout.thickness
+
+    def _time_to(self, wanted: float) -> float:
+        """If it is never gained: the last time, scaled up by how far short the gain fell."""
+        times, gains = np.transpose(self.area_gains)
+        if gains[-1] < wanted:
+            return times[-1] * wanted / max(gains[-1], wanted / _LONGEST_EXTRAPOLATION)
+        step = slice((first := int(np.argmax(gains >= wanted))) - 1, first + 1)
+        return float(np.interp(wanted, gains[step], times[step]))

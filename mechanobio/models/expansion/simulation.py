@@ -1,5 +1,8 @@
 """One run: the fills and the output times, in order."""
 
+from time import monotonic
+
+import numpy as np
 import xarray as xr
 
 from mechanobio.core.errors import ComputationError
@@ -7,93 +10,155 @@ from mechanobio.core.model import Job
 from mechanobio.core.threads import one_thread
 from mechanobio.fem.equilibrium import Diverged
 from mechanobio.fem.factorisation import freeing_solvers
+from mechanobio.geometry.frame import written
 from mechanobio.models.expansion.bodies import build
-from mechanobio.models.expansion.layout import Layout
+from mechanobio.models.expansion.checkpoints import Checkpoints
+from mechanobio.models.expansion.deflation import deflate
+from mechanobio.models.expansion.layout import Array, Layout
 from mechanobio.models.expansion.record import Record
-from mechanobio.models.expansion.settings import Fill, Solver
-from mechanobio.models.expansion.treatment import Collapsed, Treatment
+from mechanobio.models.expansion.settings import Output, Solver
+from mechanobio.models.expansion.treatment import Impossible, Treatment
 
 _FILLS_SHARE = 0.25  # of the progress bar
+_LATEST = "latest"
 
 
-def simulate(layout: Layout, times: tuple[float, ...], solver: Solver, job: Job) -> xr.Dataset:
+def simulate(layout: Layout, output: Output, solver: Solver, job: Job) -> xr.Dataset:
     with one_thread(), freeing_solvers(job.comm):
-        result, failure = _Simulation(layout, times, solver, job).run()
+        result, failure = _Simulation(layout, output, solver, job).run()
     if failure:
         raise ComputationError(failure, result)
     return result
 
 
+def _all_fills(layout: Layout, before: float) -> list[tuple[float, Array]]:
+    """Each time at which any expander is filled, with the volumes of all after it."""
+    schedules = [dict(each.schedule()) for each in layout.expanders]
+    volumes, fills = np.zeros(len(schedules)), []
+    for time in sorted({time for schedule in schedules for time in schedule if time < before}):
+        volumes = np.array(
+            [each.get(time, held) for each, held in zip(schedules, volumes, strict=True)]
+        )
+        fills.append((time, volumes))
+    return fills
+
+
+def _millilitres(volumes: Array) -> str:
+    return " and ".join(f"{volume / 1000:.4g}" for volume in volumes) + " mL"
+
+
 class _Simulation:
-    def __init__(self, layout: Layout, times: tuple[float, ...], solver: Solver, job: Job) -> None:
-        bodies = build(layout, job.comm)
-        self._job = job
-        self._times = times
-        self._fills = [fill for fill in layout.expander.fills if fill.at < times[-1]]
-        self._fills_done = 0
-        self._filling: Fill | None = None
-        self._treatment = Treatment(bodies, layout, solver)
-        self._record = Record(bodies.skin, self._treatment, layout)
-        self._area_gains = [(0.0, 0.0)]
+    def __init__(self, layout: Layout, output: Output, solver: Solver, job: Job) -> None:
+        self._bodies = bodies = build(layout, job.comm)
+        self._job, self._output, self._solver = job, output, solver
+        self._fills, self._fills_done = _all_fills(layout, before=output.times[-1]), 0
+        self._filling_to: Array | None = None
+        self._treatment = Treatment(bodies, solver)
+        self._record = Record(bodies, self._treatment)
+        self._checkpoints = job.checkpoints and Checkpoints(job.checkpoints, bodies)
+        self._last_saved = monotonic()
         self._files = None
         if job.folder:
             from mechanobio.models.expansion.files import Files  # loads the mesh writer
 
-            self._files = Files(job.folder, bodies, layout)
+            self._files = Files(job.folder, bodies, output.animation)
 
     def run(self) -> tuple[xr.Dataset, str | None]:
         """The result, and why it stops short if it does."""
         treatment, failure = self._treatment, None
         try:
-            for time in self._times:
-                self._advance_to(time)
-                self._record.add_present_state()
-                if self._files:
-                    self._files.add_present_state(time)
-        except (Diverged, Collapsed) as error:
+            self._reach_each_output()
+        except (Diverged, Impossible) as error:
             failure = self._explain(error)
             treatment.revert()
             if self._files:
-                self._files.add_present_state(None)
+                self._files.add_apart("stopped")
         if self._files:
             day = "Stopped on day" if failure else "Day"
-            title = f"{day} {treatment.time:g}, {treatment.volume / 1000:.4g} mL"
-            self._files.finish(title, self._area_gains)
-        return self._record.dataset(), failure
+            self._files.finish(f"{day} {self._caption()}", self._record.area_gains)
+        result = self._record.dataset(self._output.wanted_gain)
+        if self._output.deflate and not failure:
+            failure = self._deflate(result)
+        return result, failure
+
+    def _reach_each_output(self) -> None:
+        resuming = True
+        for index, time in enumerate(self._output.times):
+            if not (resuming and self._restore(f"output-{index}")):
+                if resuming:
+                    resuming = False
+                    self._restore(_LATEST, unless_before=self._treatment.time)
+                self._advance_to(time)
+                self._save(f"output-{index}")
+            self._record.add_present_state()
+            if self._files:
+                self._files.add_present_state(time, self._caption())
 
     def _advance_to(self, time: float) -> None:
         """An output at a fill's time comes before that fill."""
-        for fill in self._fills[self._fills_done :]:
-            if fill.at >= time:
+        for at, volumes in self._fills[self._fills_done :]:
+            if at >= time:
                 break
-            self._hold(fill.at)
-            self._filling = fill
-            self._treatment.fill(fill.to, self._note_step)
-            self._filling = None
+            self._treatment.hold(at, self._note_step)
+            self._filling_to = volumes
+            self._treatment.fill(volumes, self._report)
+            self._filling_to = None
             self._fills_done += 1
-        self._hold(time)
-
-    def _hold(self, until: float) -> None:
-        self._treatment.hold(until, self._note_step)
-        self._note_step()
+            self._note_step()
+        self._treatment.hold(time, self._note_step)
 
     def _note_step(self) -> None:
-        time, volume = self._treatment.time, self._treatment.volume
+        self._record.note_step()
+        self._report()
         if self._files:
-            self._area_gains.append((time, self._record.area_gain()))
+            self._files.note_step(self._caption(), self._treatment.time)
+        if self._checkpoints:
+            waited = monotonic() - self._last_saved
+            if self._job.comm.bcast(waited >= self._solver.checkpoint_interval):
+                self._save(_LATEST)
+
+    def _report(self) -> None:
         done = 1.0
         if self._fills:
             fills_done = _FILLS_SHARE * self._fills_done / len(self._fills)
-            done = fills_done + (1 - _FILLS_SHARE) * time / self._times[-1]
-        self._job.report(done, f"day {time:.2f}, {volume / 1000:.1f} mL")
+            done = fills_done + (1 - _FILLS_SHARE) * self._treatment.time / self._output.times[-1]
+        self._job.report(done, f"day {self._caption()}")
 
-    def _explain(self, error: Diverged | Collapsed) -> str:
-        time, volume = self._treatment.time, self._treatment.volume / 1000
-        doing = f"with the volume held at {volume:.4g} mL"
-        if self._filling:
-            doing = f"at {volume:.4g} mL of the fill to {self._filling.to / 1000:.4g} mL"
-        when = f"stopped on day {time:.6g}, {doing}"
-        if isinstance(error, Collapsed):
-            return f"{when}: the skin went slack, and a pocket has no floor to hold it up"
-        place = "({:.4g}, {:.4g}, {:.4g}) mm".format(*error.point)
+    def _caption(self) -> str:
+        return f"{self._treatment.time:.4g}, {_millilitres(self._treatment.volumes)}"
+
+    def _save(self, name: str) -> None:
+        if self._checkpoints:
+            values = self._treatment.state() | self._record.state()
+            self._checkpoints.save(name, values | {"fills_done": self._fills_done})
+            self._last_saved = monotonic()
+
+    def _restore(self, name: str, unless_before: float = 0.0) -> bool:
+        values = self._checkpoints and self._checkpoints.restore(name, unless_before)
+        if values:
+            self._treatment.resume(values)
+            self._record.resume(values)
+            self._fills_done = int(values["fills_done"])
+        return bool(values)
+
+    def _deflate(self, result: xr.Dataset) -> str | None:
+        self._job.report(1.0, "deflating")
+        try:
+            deflate(self._bodies, self._solver)
+        except Diverged as error:
+            return f"stopped while deflating: {error}. It was worst at {written(error.point)}."
+        self._record.add_deflated_state(result)
+        if self._files:
+            self._files.add_apart("deflated", with_balloons=False)
+        return None
+
+    def _explain(self, error: Diverged | Impossible) -> str:
+        volumes = _millilitres(self._treatment.volumes)
+        doing = f"with the volume held at {volumes}"
+        if self._filling_to is not None:
+            doing = f"at {volumes} of the fill to {_millilitres(self._filling_to)}"
+        when = f"stopped on day {self._treatment.time:.6g}, {doing}"
+        if isinstance(error, Impossible):
+            return f"{when}: {error}"
+        place = written(error.point)
         return f"{when}: {error}, however short the step. It was worst at {place}, as meshed."

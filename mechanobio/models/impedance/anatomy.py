@@ -6,13 +6,13 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from mechanobio.core.errors import suggest
 from mechanobio.core.tables import Fault, plain_word
+from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.frame import written
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
+from mechanobio.geometry.surface import groups
 from mechanobio.models.impedance.dielectrics import (
     DEFAULT_TISSUES,
     FREQUENCIES,
@@ -118,15 +118,10 @@ def faults_of_electrodes(electrodes: Electrodes, mesh: NamedMesh) -> Iterator[Fa
 @lru_cache(maxsize=2)
 def disconnection(mesh: NamedMesh) -> str | None:
     """Why the mesh is not one body, if it is not. Current cannot pass an edge or a point."""
-    sides = FACES[mesh.shape]
-    low, middle, high = np.sort(mesh.cells[:, sides].reshape(-1, sides.shape[1]))[:, :3].T
-    edge = low * len(mesh.points) + middle
-    order = np.lexsort((high, edge))
-    twins = np.flatnonzero((np.diff(edge[order]) == 0) & (np.diff(high[order]) == 0))
-    neighbours = order[twins] // len(sides), order[twins + 1] // len(sides)
-    graph = sparse.coo_array((np.ones(len(twins)), neighbours), (len(mesh.cells),) * 2)
-    count, piece = connected_components(graph, directed=False)
-    if count == 1:
+    faces = FaceTable(mesh.cells, FACES[mesh.shape])
+    cell_of_side = np.arange(len(faces.index.first)) // faces.sides_per_cell
+    piece = groups(len(mesh.cells), cell_of_side, cell_of_side[faces.index.first])
+    if (count := piece.max() + 1) == 1:
         return None
     stray = piece != np.bincount(piece).argmax()
     regions = ", ".join(repr(name) for name, rows in mesh.regions.items() if stray[rows].any())

@@ -1,0 +1,51 @@
+"""The skin with its expanders taken out, which shows how much of its stretch was growth."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from mechanobio.core.stepping import Stepper
+from mechanobio.fem.equilibrium import Equilibrium, Goal
+from mechanobio.fem.field import Field
+from mechanobio.fem.stiffness import Stiffness, Tangent
+from mechanobio.fem.system import Part, System, Vector
+from mechanobio.models.expansion.bodies import Bodies
+from mechanobio.models.expansion.settings import Solver
+
+_TOLERANCE = 0.01  # of the thickness: slack skin can move far at little cost, but its area hardly
+
+
+class _DeadLoad:
+    """What holds some parts as they stand, times `share`."""
+
+    def __init__(self, field: Field, parts: list[Part]) -> None:
+        self.share, self._field = 1.0, field
+        self._forces = np.zeros(field.displacement.size)
+        for part in parts:
+            part.add_forces({field: self._forces})
+
+    def add_forces(self, forces: Mapping[Field, Vector]) -> None:
+        forces[self._field] -= self.share * self._forces
+
+    def add_stiffness(self, stiffness: Stiffness, tangent: Tangent) -> None:
+        pass
+
+
+def deflate(bodies: Bodies, solver: Solver) -> None:
+    """Take away the expanders' push by degrees, with growth frozen. Raises `Diverged`.
+
+    It numbers the skin's unknowns anew, so `bodies.system` is of no more use.
+    """
+    field, parts = bodies.skin.field, bodies.without_expanders
+    load = _DeadLoad(field, parts)
+    system = System(bodies.system.comm, [field], [*parts, load])
+    equilibrium, x = Equilibrium(system, solver.linear_solver), system.present()
+    goal = Goal(np.empty(0), _TOLERANCE * bodies.layout.thickness)
+
+    def attempt(_reached: float, fraction: float) -> float:
+        nonlocal x
+        load.share = (1 - fraction) ** 2
+        x = equilibrium.solve(x, goal).x
+        return 0.0
+
+    Stepper(0.25, 0.25).march(0.0, 1.0, attempt)
