@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
 
 from mpi4py import MPI
 from pydantic import Field, StrictInt
@@ -99,6 +99,11 @@ class ImagedModel(Model):
         """
 
 
+class Column(NamedTuple):
+    unit: str
+    range: tuple[float, float]
+
+
 class LearnedModel(Model):
     """A model with no physics, which answers at once and can be learned from experiments."""
 
@@ -107,8 +112,8 @@ class LearnedModel(Model):
     def has_rules(self) -> bool: ...
 
     @abstractmethod
-    def columns(self) -> tuple[dict[str, str], dict[str, str]]:
-        """The names and units of its inputs, and those of its outputs."""
+    def columns(self) -> tuple[dict[str, Column], dict[str, Column]]:
+        """Its inputs, and its outputs, by name."""
 
     @abstractmethod
     def respond(self, inputs: "np.ndarray") -> "np.ndarray":

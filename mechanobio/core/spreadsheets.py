@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -27,15 +28,21 @@ _UNIT_IN_WORDS = re.compile(r"(hour|day|week|month|year|percent)s?", re.IGNORECA
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
+@lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", " ", name).strip().casefold()
 
 
-def _split(heading: str) -> tuple[str, str]:
-    """A heading's name, and the unit that follows it: in brackets, or a bare percent sign."""
-    match = _HEADING.fullmatch(heading.strip()[:200])
-    assert match
-    return _plain(match[1]), match[2] or match[3] or ""
+def _unit_after(name: str, heading: str) -> str | None:
+    """In brackets, or a bare percent sign. None if the heading is not of that name."""
+    heading, wanted = heading.strip()[:200], _plain(name)
+    # A name may have brackets of its own, as Mg(OH)2 does.
+    for start in (0, max(heading.rfind("("), heading.rfind("["), 0)):
+        match = _HEADING.fullmatch(heading, start)
+        assert match
+        if _plain(heading[: match.end(1)]) == wanted:
+            return match[2] or match[3] or ""
+    return "" if heading.endswith((")", "]")) and _plain(heading) == wanted else None
 
 
 def find_header(text: str, score: Callable[[list[str]], int]) -> tuple[int, int, str]:
@@ -64,9 +71,11 @@ class Spreadsheet:
     def read(cls, path: Path, expected: Iterable[str]) -> "Spreadsheet":
         """The header is the first line that has the most of the `expected` names."""
         text, names = read_text(path, LARGEST_TABLE), list(expected)
-        wanted = set(map(_plain, names))
         matches, above, separator = find_header(
-            text, lambda row: len(wanted & {_split(cell)[0] for cell in row})
+            text,
+            lambda row: sum(
+                any(_unit_after(name, cell) is not None for cell in row) for name in set(names)
+            ),
         )
         if not matches:
             raise InputError(
@@ -115,7 +124,7 @@ class Spreadsheet:
         return cls.of(table, "the table")
 
     def has(self, name: str) -> bool:
-        return any(_split(heading)[0] == _plain(name) for heading in self.headings)
+        return any(_unit_after(name, heading) is not None for heading in self.headings)
 
     def words(self, name: str) -> list[str]:
         column = self._column(name)
@@ -164,7 +173,7 @@ class Spreadsheet:
         return InputError(f"{self.source}: line {line}, column {name}: {cause}")
 
     def _heading_unit(self, name: str) -> str:
-        return _split(self.headings[self._column(name)])[1]
+        return _unit_after(name, self.headings[self._column(name)]) or ""
 
     def _check_percent_signs(self, name: str) -> None:
         heading = self._heading_unit(name)
@@ -179,7 +188,7 @@ class Spreadsheet:
             raise self.fault(line, name, "has no %, though other cells have; give it to all")
 
     def _factor(self, name: str, written: str, unit: str) -> float:
-        if written in ("", "-", unit or "1"):
+        if written.replace(" ", "") in ("", "-", unit.replace(" ", "") or "1"):
             return 1.0
         # Case tells symbols apart, as mPa from MPa, but not words such as "Days".
         spelled = written.lower() if _UNIT_IN_WORDS.fullmatch(written) else written
@@ -188,13 +197,14 @@ class Spreadsheet:
         except ValueError as error:
             if written.casefold() == unit.casefold():  # a header in capitals
                 return 1.0
-            raise InputError(f"{self.source}: column {name}: {error}") from None
+            expected = f"; the model's is {unit}" if unit else ""
+            raise InputError(f"{self.source}: column {name}: {error}{expected}") from None
 
     def _column(self, name: str) -> int:
         columns = [
             index
             for index, heading in enumerate(self.headings)
-            if _split(heading)[0] == _plain(name)
+            if _unit_after(name, heading) is not None
         ]
         if len(columns) != 1:
             count = "more than one column" if columns else "no column"

@@ -13,7 +13,7 @@ from pydantic_core import core_schema
 
 _QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(.*?)\s*", re.DOTALL)
 # Digits may appear only as short exponents: pint would evaluate any arithmetic that it is given.
-_UNIT = re.compile(r"(?:1 ?/)?(?:(?:[^\W\d]|[ %/*·⁻()])(?:(?:\^|\*\*) ?-?\d(?:\.\d)?)?){0,60}")
+_UNIT = re.compile(r"(?:1 ?/)?(?:(?:[^\W\d]|[ %/*·⁻()°])(?:(?:\^|\*\*) ?-?\d(?:\.\d)?)?){0,60}")
 _LONGEST_QUANTITY = 100
 
 
@@ -71,10 +71,19 @@ def _factor(written: str, symbol: str) -> float:
     except Exception as error:  # pint's parser lets tokenizer and arithmetic errors through
         raise unknown from error
     try:
-        return float(registry.Quantity(1.0, unit).m_as(_for_pint(symbol)))
+        zero, factor = (registry.Quantity(x, unit).m_as(_for_pint(symbol)) for x in (0.0, 1.0))
     except (pint.PintError, OverflowError) as error:
         wanted = f"does not convert to {symbol}" if symbol else "is a unit, but this is a number"
         raise ValueError(f"{written!r} {wanted}") from error
+    # Pint counts angles as numbers, so it would take 1 rad/s for 1 Hz.
+    angular = [
+        "radian" in str(registry.get_root_units(each)[1]) for each in (unit, _for_pint(symbol))
+    ]
+    if zero or angular[0] != angular[1]:
+        raise ValueError(
+            f"{written!r} is no multiple of {symbol or 'a number'}; convert it yourself"
+        )
+    return float(factor)
 
 
 def _for_pint(unit: str) -> str:

@@ -10,13 +10,14 @@ import xarray as xr
 from mechanobio import surrogates
 from mechanobio.core.case import Case
 from mechanobio.core.errors import InputError
-from mechanobio.core.model import LearnedModel
+from mechanobio.core.model import Column, LearnedModel
 from mechanobio.core.spreadsheets import Columns, Spreadsheet
 from mechanobio.core.threads import one_thread
 from mechanobio.surrogates.arrays import Array
 
 FEWEST_EXPERIMENTS, MOST_EXPERIMENTS = 6, 2000
 _MOST_LEFT_OUT_SINGLY, _FOLDS = 60, 10
+_FARTHEST = 0.25  # that a value may lie outside its range, as a share of that
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,7 @@ def learn(case: Case, experiments: Columns, afresh: bool = False) -> Learned:
             f"{sheet.source}: has {len(sheet.rows):,} experiments, "
             f"and should have from {FEWEST_EXPERIMENTS} to {MOST_EXPERIMENTS:,}"
         )
-    x, y = (
-        np.column_stack(list(map(sheet.numbers, side, side.values()))) for side in (inputs, outputs)
-    )
+    x, y = (_values(sheet, side) for side in (inputs, outputs))
 
     def learned(kept: Array) -> Case:
         return case.with_values(model.learn(x[kept], y[kept], afresh))
@@ -65,9 +64,10 @@ def learn(case: Case, experiments: Columns, afresh: bool = False) -> Learned:
     folds, held_out = _folds(x), np.empty((len(methods), *y.shape))
     with one_thread(), catch_warnings(action="ignore", category=surrogates.ExtrapolationWarning):
         try:
-            final = learned(np.ones(len(x), bool))
+            values = model.learn(x, y, afresh)
         except InputError as error:
             raise InputError(f"{case.path}: {error}") from None
+        final = case.with_values(values)
         if folds.max() + 1 < FEWEST_EXPERIMENTS:
             raise InputError(f"{sheet.source}: needs {FEWEST_EXPERIMENTS} different sets of inputs")
         for predictions, method in zip(held_out, methods.values(), strict=True):
@@ -82,11 +82,23 @@ def learn(case: Case, experiments: Columns, afresh: bool = False) -> Learned:
         {
             "method": list(methods),
             "output": list(outputs),
-            "unit": ("output", list(outputs.values())),
+            "unit": ("output", [each.unit for each in outputs.values()]),
         },
         {"folds": int(folds.max() + 1), "kept_rules": int(model.has_rules and not afresh)},
     )
     return Learned(final, comparison)
+
+
+def _values(sheet: Spreadsheet, columns: dict[str, Column]) -> Array:
+    table = np.column_stack([sheet.numbers(name, each.unit) for name, each in columns.items()])
+    for values, (name, (_, (low, high))) in zip(table.T, columns.items(), strict=True):
+        beyond = np.maximum(low - values, values - high)
+        if beyond.max() > _FARTHEST * (high - low):
+            cause = (
+                f"{values[beyond.argmax()]:g} is far outside the case's range, {low:g} to {high:g}"
+            )
+            raise sheet.fault(list(sheet.rows)[beyond.argmax()], name, cause)
+    return table
 
 
 def _folds(x: Array) -> Array:

@@ -54,3 +54,11 @@ def test_quantities_convert_exactly(written, unit, expected):
 def test_bad_quantities_say_why(written, unit, cause):
     with pytest.raises(ValueError, match=cause):
         Unit(unit).convert(written)
+
+
+@pytest.mark.parametrize(
+    ("written", "unit"), [("37 °C", "K"), ("98.6 degF", "degC"), ("6283 rad/s", "Hz")]
+)
+def test_a_unit_that_is_no_plain_multiple_is_refused(written, unit):
+    with pytest.raises(ValueError, match="no multiple"):
+        Unit(unit).convert(written)

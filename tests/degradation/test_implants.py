@@ -117,6 +117,17 @@ def test_the_smallest_section_is_at_a_neck_and_a_severed_bar_holds_nothing(tmp_p
     assert result["volume_loss"][-1] < 0.95
 
 
+def test_a_gap_that_is_narrower_than_a_cell_of_the_stiffness_grid_severs(tmp_path):
+    bar = np.ones((20, 20, 40), bool)
+    bar[:10, :, 18] = bar[10:, :, 20] = bar[10, :, 18:20] = False  # stepped, so no section is empty
+    case = case_of(
+        scanned(bar, tmp_path), stiffness=MAGNESIUM | {"cells": 200}, output__times=days(0)
+    )
+    result = case.run(out=tmp_path / "out")
+    assert result["smallest_cross_section"] > 0
+    assert result["tension_stiffness"] == 0
+
+
 def test_a_sealed_pore_corrodes_only_once_it_is_opened(tmp_path):
     block = np.ones((40, 40), bool)
     options = {"kinetics": ACTIVATION, "output__times": days(10, 90)}

@@ -182,3 +182,13 @@ def test_a_study_works_on_the_template(tmp_path):
     )
     exact = case.settings.evaluate({"period": 18, "density": 9})["mineral"]
     assert prediction["mean"].item() == pytest.approx(exact.item(), abs=0.5)
+
+
+def test_experiments_may_have_brackets_in_their_names_but_not_lie_far_out_of_range():
+    bare = {"unit": "million cells / mL", "range": [0, 10], "terms": 2}
+    variables = {"inputs": {"Mg(OH)2": bare}, "outputs": {"dose (oral)": bare}, "rules": None}
+    case, x = mb.load(BONE, variables), np.arange(6.0)
+    learned = mb.learn(case, {"Mg(OH)2 (million cells/mL)": x, "dose (oral)": x})
+    np.testing.assert_array_equal(learned.comparison["measured"][:, 0], x)
+    with pytest.raises(mb.InputError, match=r"line 6, column Mg\(OH\)2: 5000 is far outside"):
+        mb.learn(case, {"Mg(OH)2": 1000 * x, "dose (oral)": x})

@@ -75,6 +75,7 @@ def _draw_implants(figure: SubFigure, portraits: dict[float, Portrait], result: 
 def _draw_curves(figure: SubFigure, result: xr.Dataset, curve: Array) -> None:
     above, below = figure.subplots(2, sharex=True)
     times = result["time"].values
+    curve = np.vstack([curve, [2 * max(curve[-1, 0], *times), curve[-1, 1]]])  # once all is gone
     above.plot(curve[:, 0], 100 * curve[:, 1], color=_CURVE)
     above.plot(times, 100 * result["volume_loss"], "o", color=_CURVE, ms=4, clip_on=False)
     most = 110 * result["volume_loss"].values.max(initial=0)

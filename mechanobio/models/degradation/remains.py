@@ -10,9 +10,10 @@ from math import prod
 import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from mechanobio.core.cache import compiled
-from mechanobio.core.parallel import total
+from mechanobio.core.parallel import on_root, total
 from mechanobio.geometry.resampling import area_averaging
 from mechanobio.models.degradation.nodes import Array, Nodes
 from mechanobio.models.degradation.phases import Phases
@@ -42,7 +43,7 @@ class Gauge:
         slab, lattice = phases.slab, phases.slab.lattice
         self._nodes = Nodes(slab.owned(phases.metal_at_first))
         self._depths = self._nodes.gather(phases.depth)
-        self._shares = slab.zeros()
+        self._shares, self._bears_load = slab.zeros(), cells > 0
         self.volume = float(phases.count_at_first * lattice.cell.prod())
         """Of the intact implant."""
 
@@ -75,8 +76,20 @@ class Gauge:
             phases.count,
             smallest,
             float(total(phases.comm, attack, MPI.MAX)),
-            total(phases.comm, fill).clip(0, 1),
+            total(phases.comm, fill).clip(0, 1)
+            * (not self._bears_load or self._joins_grips(shape)),
         )
+
+    def _joins_grips(self, shape: Array) -> bool:
+        """Judged node by node, because a coarse cell would bridge a narrow gap."""
+        whole = self.phases.slab.collect(shape > 0)
+
+        def judge() -> bool:
+            assert whole is not None
+            pieces, _ = ndimage.label(whole[self._between_grips])
+            return bool(np.intersect1d(pieces[0], pieces[-1]).any())
+
+        return on_root(self.phases.comm, judge)
 
     def shape(self, concentration: Array) -> tuple[float, Array]:
         """The volume loss, and the share of each node in the bounding box that remains."""

@@ -35,6 +35,11 @@ def simulate(case: Degradation, level: str, job: Job) -> xr.Dataset:
         return _by_marching(case, level, job)
 
 
+def _share_done(case: Degradation, time: float) -> float:
+    """Steps lengthen as things slow down."""
+    return (time / (case.output.times[-1] or 1)) ** 0.5
+
+
 def _start(case: Degradation, level: str, comm: MPI.Intracomm) -> tuple[Phases, Gauge]:
     phases = Phases(case.lattice(level), case.stencil(level), comm)
     cells = case.stiffness.cells if case.stiffness else 0
@@ -59,7 +64,7 @@ def _by_marching(case: Degradation, level: str, job: Job) -> xr.Dataset:
 
     def after_step(time: float, loss: float) -> None:
         curve.append((time, loss))
-        job.report((time / case.output.times[-1]) ** 0.5, f"day {time:.3g}, {loss:.1%} lost")
+        job.report(_share_done(case, time), f"day {time:.3g}, {loss:.1%} lost")
 
     with closing(process):
         try:
@@ -80,7 +85,7 @@ def _by_sink(case: Degradation, kinetics: Diffusion, level: str, job: Job) -> xr
         contrast = kinetics.solid_diffusivity / (kinetics.liquid_diffusivity or np.inf)
         error = 0.0
         for time in case.output.times:
-            job.report((time / case.output.times[-1]) ** 0.5, f"day {time:.3g}")
+            job.report(_share_done(case, time), f"day {time:.3g}")
             progress = sink.progress_at(kinetics.solid_diffusivity * time, kinetics.layer)
             error = max(error, sink.error_of_sink(progress, kinetics.layer, contrast))
             if error > case.solver.sink_tolerance:

@@ -59,7 +59,7 @@ class MeshedLayout(CurvedLayout):
 
     def cell_width(self, expander: Expander) -> float:
         plan = self._underside_in_plan(self._sheet.mesh)
-        over = max(encloses(self.outline(expander), plan).sum(), 1)
+        over = max(int(encloses(self.outline(expander), plan).sum()), 1)
         over *= 3 if self._sheet.mesh.shape == "tetrahedron" else 1
         return np.sqrt(expander.footprint.area / over) / 2 ** (self.level.refinements or 0)
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from mechanobio.core.errors import ComputationError, InputError, suggest
-from mechanobio.core.model import Job, LearnedModel, LevelSummary
+from mechanobio.core.model import Column, Job, LearnedModel, LevelSummary
 from mechanobio.core.output import PICTURE
 from mechanobio.core.parallel import on_root
 from mechanobio.core.tables import AnySpelling, Count, Fault
@@ -115,9 +115,9 @@ class Fuzzy(LearnedModel):
     def has_rules(self) -> bool:
         return bool(self.rules)
 
-    def columns(self) -> tuple[dict[str, str], dict[str, str]]:
+    def columns(self) -> tuple[dict[str, Column], dict[str, Column]]:
         inputs, outputs = (
-            {name: each.unit for name, each in side.items()}
+            {name: Column(each.unit, each.range) for name, each in side.items()}
             for side in (self.inputs, self.responses)
         )
         return inputs, outputs

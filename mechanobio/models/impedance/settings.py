@@ -100,7 +100,7 @@ class Flow(Table):
 class Heartbeat(Table):
     lumen: Name = "aorta"
     stagnant: tuple[Name, ...] | None = None
-    axis: Annotated[Literal["x", "y", "z"], AnySpelling] = "z"
+    axis: Annotated[Literal["x", "y", "z"], AnySpelling] | None = None
     period: Annotated[Seconds, Positive] = 1.0
     systole: Annotated[Seconds, Positive] | None = None
     distension: Annotated[Number, Field(ge=0, le=0.3)] = 0.08

@@ -84,7 +84,8 @@ def _simulate(case: Impedance, level: str, job: Job) -> xr.Dataset:
 def pulse_of(case: Impedance, body: Distributed) -> Pulse | None:
     if not (beat := case.heartbeat):
         return None
-    axis = "xyz".index(beat.axis)
+    lumen = body.whole.points[body.whole.cells[body.whole.regions[beat.lumen]]]
+    axis = "xyz".index(beat.axis) if beat.axis else int(np.ptp(lumen, axis=(0, 1)).argmax())
     motion = Motion(body, case.lumens(body.whole), axis)
     strains = waveforms.strain(beat, case.times)
     motion.require_room(strains)

@@ -43,6 +43,7 @@ def _simulate(case: TumourModel, level: str, job: Job) -> tuple[xr.Dataset, str 
         from mechanobio.models.tumour.files import Files  # loads matplotlib
 
         files = Files(job.folder, case.output.times)
+        files.note(0, _counts(culture.cells()))
     for time in case.output.times:
         while culture.steps < round(time * STEPS_A_DAY) and not failure:
             culture.advance_towards(round(time * STEPS_A_DAY))
