@@ -60,7 +60,8 @@ def new(
     model: Annotated[
         str,
         typer.Argument(
-            metavar="MODEL", help="tissue-expansion, degradation, impedance, tumour or fuzzy"
+            metavar="MODEL",
+            help="tissue-expansion, tissue-growth, degradation, impedance, tumour or fuzzy",
         ),
     ],
 ) -> None:

@@ -14,6 +14,7 @@ from mechanobio.core.tables import choose, faults_in, plain_word
 # Each package has a `MODEL`, its subclass of `core.model.Model`, and a `template.toml`.
 _PACKAGES = {
     "tissue-expansion": "mechanobio.models.expansion",
+    "tissue-growth": "mechanobio.models.growth",
     "degradation": "mechanobio.models.degradation",
     "impedance": "mechanobio.models.impedance",
     "tumour": "mechanobio.models.tumour",
