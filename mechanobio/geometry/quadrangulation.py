@@ -1,6 +1,6 @@
 """Quadrilaterals over a polygon in the plane, by gmsh."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import gmsh
 import numpy as np
@@ -14,11 +14,11 @@ type Indices = NDArray[np.int64]
 
 _CORNER = np.radians(50)  # a turn of the outline that the mesh has to keep
 _QUADRILATERAL = 3  # gmsh's number for that element
-# gmsh now and then leaves a nearly flat corner, which a slightly different spacing avoids.
-_NEARBY_SPACINGS = (1, 0.98, 1.02, 0.96, 1.04, 0.93, 0.9, 0.86, 0.82, 0.75, 0.65)
+# gmsh now and then leaves a nearly flat corner, which another method or spacing avoids.
+_ALGORITHMS = (8, 6, 5)  # frontal for right angles, frontal, and Delaunay
+_NEARBY_SPACINGS = (1, 0.96, 1.04, 0.9, 0.8)
 _LEAST_QUALITY = 0.3
 _OPTIONS = {
-    "Mesh.Algorithm": 8,  # frontal, for right angles
     "Mesh.RecombineAll": 1,
     "Mesh.RecombinationAlgorithm": 3,  # which leaves no triangle, given even curves
     "Mesh.Smoothing": 10,
@@ -32,8 +32,9 @@ def quadrangulate(
 
     Outlines are anticlockwise. Edges follow them all, and a rectangle alone gets a regular grid.
     """
-    for factor in _NEARBY_SPACINGS:
-        with gmsh_model(_OPTIONS | {"Mesh.MeshSizeMax": factor * spacing}):
+    for factor, algorithm in product(_NEARBY_SPACINGS, _ALGORITHMS):
+        attempt = {"Mesh.Algorithm": algorithm, "Mesh.MeshSizeMax": factor * spacing}
+        with gmsh_model(_OPTIONS | attempt):
             parts = _generate(rim, inner, factor * spacing)
             kinds, (cells, *_), _ = gmsh.model.mesh.getElements(2)
             if (

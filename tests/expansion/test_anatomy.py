@@ -8,7 +8,9 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import mechanobio as mb
+from mechanobio.geometry.footprint import Footprint
 from mechanobio.geometry.grid import Grid
+from mechanobio.geometry.quadrangulation import quadrangulate
 from tests.support import assert_same_result, fills, small_case
 
 TURN = Rotation.from_rotvec([0.4, -1.9, 0.7])
@@ -32,6 +34,21 @@ def on_a_sphere(folder, surface=None, **values):
     cap = {"skin__patch": {"centre": ["0 mm", "48 mm", "64 mm"], "radius": "45 mm"}}
     cap |= {"expander__fills": fills((0, 16)), "output__times": ["1 day"], "spacing": "8 mm"}
     return scanned(surface or trimesh.creation.icosphere(4, 80), folder, **ROUND | cap | values)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_oval_is_filled_with_quadrilaterals_near_the_spacing(seed):
+    rng = np.random.default_rng(seed)
+    rim = Footprint(tuple(rng.uniform(90, 130, 2)), True, None, rng.uniform(0, 3))
+    pockets = [Footprint((40, 30), seed % 4 == 1, None, 0)] * (seed % 2)
+    spacing = rng.uniform(4, 8)
+    points, quads, inner = quadrangulate(rim.outline(), [p.outline() for p in pockets], spacing)
+    a, b, c, d = (points @ [1, 1j])[quads.T]
+    areas = ((c - a).conj() * (d - b)).imag / 2
+    assert areas.min() > 0
+    assert areas.sum() == pytest.approx(rim.area, rel=0.01)
+    assert areas[inner].sum() == pytest.approx(sum(p.area for p in pockets), rel=0.04)
+    assert np.sqrt(areas.mean()) == pytest.approx(spacing, rel=0.3)
 
 
 def test_a_rotated_flat_scan_is_the_built_in_square(tmp_path):
@@ -153,7 +170,7 @@ def test_refinement_and_tetrahedra(tmp_path):
 def test_a_scar_does_not_grow(tmp_path):
     scar = {"2": {"stiffness": 2, "growth_rate": 0}}
     result = meshed(tmp_path, skin__regions=scar, output__times=["1 day"]).run()
-    assert (result["growth"].where(result["x"] < 50, 1) == 1).all()
+    np.testing.assert_allclose(result["growth"].where(result["x"] < 50, 1), 1, atol=1e-12)
     assert result["growth"].max() > 1.1
     with pytest.raises(mb.InputError, match=r"skin.fixed\[0\]: the mesh has no such group, 'rim'"):
         meshed(tmp_path, skin__fixed=["rim"])
@@ -168,7 +185,8 @@ def test_the_abaqus_decks_skin_is_the_built_in_square(shared):
         "part": "skin",
     }
     flat = dict.fromkeys(["skin.size", "skin.thickness", "skin.fixed_underside_margin"])
-    read = {"skin.mesh": deck, "skin.underside": "surf_skin", "skin.fixed": ["nskin_fixed"]}
+    held = ["nskin_fixed_broad", "nskin_fixed_outer"]
+    read = {"skin.mesh": deck, "skin.underside": "surf_skin", "skin.fixed": held}
     meshed = case.with_values(flat | read | {"levels.coarse": {"refinements": 0}})
     names = ["growth", "area_stretch", "area_gain", "pressure"]
     assert_same_result(meshed.run()[names], case.run()[names])
