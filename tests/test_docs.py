@@ -60,7 +60,7 @@ def keys_of(annotation):
 @pytest.mark.parametrize(
     ("page", "tables"),
     [
-        ("tissue-expansion-case.md", [Expansion, NeoHookean, Hill]),
+        ("tissue-expansion-case.md anatomy.md", [Expansion, NeoHookean, Hill]),
         ("degradation-case.md", [Degradation, *family(Implant), *family(Kinetics)]),
         ("impedance-case.md", [Impedance]),
         ("tumour.md tumour-targets.md", [TumourModel]),
