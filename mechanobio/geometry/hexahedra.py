@@ -70,11 +70,12 @@ def _split(mesh: NamedMesh) -> NamedMesh:
         return np.flatnonzero(np.hstack([inside, *(inside[each].all(axis=0) for each in parents)]))
 
     size = len(pattern.children)
+    children = np.arange(size * len(mesh.cells)).reshape(-1, size)
     return NamedMesh(
         np.vstack([mesh.points, *middles]),
         "hexahedron",
         np.hstack(nodes)[:, pattern.children].reshape(-1, 8),
-        {name: (size * rows[:, None] + range(size)).ravel() for name, rows in mesh.regions.items()},
+        {name: children[rows].ravel() for name, rows in mesh.regions.items()},
         {
             name: (pattern.sides[faces[:, 1]] + faces[:, None] * [size, 0]).reshape(-1, 2)
             for name, faces in mesh.surfaces.items()

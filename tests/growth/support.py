@@ -11,7 +11,7 @@ from mechanobio.geometry.reference_cells import NODES
 from tests.support import ROOT
 
 SHELL = ROOT / "solvers" / "growth" / "shell.toml"
-RADII, MODULI, GROWTHS, PRESSURE = (10, 13, 15), (0.05, 0.1), (1.6, 1.2), 0.015
+RADII, MODULI, GROWTHS, PRESSURE = (10, 15, 20), (0.05, 0.1), (1.3, 1.1), 0.025
 
 
 def case(**values):
@@ -25,10 +25,10 @@ def two_layers(body, refinements):
     return case(
         body=body,
         growth=None,
-        material__poisson_ratio=0.49999,
+        material__poisson_ratio=0.499,
         regions={
-            "layer-1": {"prescribed_rate": "0.3 / day"},
-            "layer-2": {"prescribed_rate": "0.1 / day", "stiffness_factor": 2},
+            "layer-1": {"prescribed_rate": "0.15 / day"},
+            "layer-2": {"prescribed_rate": "0.05 / day", "stiffness_factor": 2},
         },
         pressures=[{"on": "inner", "value": f"{PRESSURE} MPa"}],
         levels__coarse={"refinements": refinements},

@@ -97,12 +97,12 @@ def test_oblique_fibres_break_the_symmetry_even_if_only_growth_follows_them(dire
 
 
 def test_pig_skin_over_a_balloon_grows_less_along_its_stiff_fibres(monkeypatch):
-    histories, respond = [], GrowingSolid.add_forces
+    solids, add_forces = [], GrowingSolid.add_forces
     monkeypatch.setattr(
-        GrowingSolid, "add_forces", lambda *given: histories.append(given[0]) or respond(*given)
+        GrowingSolid, "add_forces", lambda *given: solids.append(given[0]) or add_forces(*given)
     )
     result = pig_case(expander__size=["50 mm", "50 mm"]).run()
-    grown = {name: each.max() - 1 for name, each in histories[-1].history.directional.items()}
+    grown = {name: each.max() - 1 for name, each in solids[-1].history.directional.items()}
     assert grown["growth_across"] > 2 * grown["growth_along"] >= 0
     assert (np.diff(result["area_gain"], prepend=0) > 0).all()
 

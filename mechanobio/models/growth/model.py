@@ -63,7 +63,7 @@ class TissueGrowth(Model):
             "quality": f"scaled Jacobians from {quality(self.body.meshed(0)).min():.2f}, unrefined",
         }
         # Fitted to measured runs. A solid's factorisation fills in as the power 4/3.
-        return LevelSummary(facts, 3e8 + 9000 * cells + 700 * cells ** (4 / 3))
+        return LevelSummary(facts, 3e8 + 25_000 * cells + 700 * cells ** (4 / 3))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report(0.0, "preparing (a first run compiles its kernels)")

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LightSource, Normalize
 from matplotlib.figure import Figure
+from mpl_toolkits.mplot3d import Axes3D
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from mechanobio.geometry.face_table import FaceTable
@@ -23,7 +24,8 @@ def draw(path: Path, body: MeshFrame, title: str, curve: list[tuple[float, float
     colours = scale.to_rgba(growth[cells])
 
     figure = Figure(figsize=(11, 4.4), dpi=130)
-    scene = figure.add_axes((0.0, 0.02, 0.5, 0.9), projection="3d", proj_type="ortho")
+    scene = Axes3D(figure, (0.0, 0.02, 0.5, 0.9), azim=_AZIMUTH, elev=_ELEVATION, proj_type="ortho")
+    figure.add_axes(scene)
     scene.add_collection3d(
         Poly3DCollection(
             points[body.cells[cells[:, None], faces[sides]]],
@@ -34,7 +36,6 @@ def draw(path: Path, body: MeshFrame, title: str, curve: list[tuple[float, float
             lightsource=LightSource(90 - _AZIMUTH, _ELEVATION),
         )
     )
-    scene.view_init(_ELEVATION, _AZIMUTH)
     scene.set_aspect("equal")
     scene.set_axis_off()
     figure.text(0.25, 0.93, title, ha="center", size=12)

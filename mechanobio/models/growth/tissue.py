@@ -24,6 +24,8 @@ _SPRING = 1e7  # times a cell's stiffness: the gap that it leaves is below the s
 class Tissue:
     def __init__(self, case: TissueGrowth, mesh: NamedMesh, comm: MPI.Intracomm) -> None:
         _refuse_folds(mesh)
+        if len(mesh.cells) < comm.size:
+            raise InputError(f"body: has fewer cells than the {comm.size} ranks; use fewer ranks")
         self._case, self._mesh = case, Distributed(mesh, comm)
         self.field = Field(self._mesh.mesh)
         self.solid = self._solid()
