@@ -6,6 +6,7 @@ It resumes when repeated. The figures, and the tables of docs/tumour-paper.md, g
 """
 
 import argparse
+import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from mpi4py import MPI
 import mechanobio as mb
 
 CASES = Path(__file__).parents[1] / "solvers" / "tumour"
+CHIP_PRIORS = tomllib.loads((CASES / "chip.toml").read_text(encoding="utf-8"))["uncertain"]
 HELD_OUT = 200
 FEATURES = {
     "posterior": mb.Training().features,
@@ -73,7 +75,7 @@ FULL = [
         changes={
             "tumour.rings": 75,
             "hypoxia.radius": "641 um",
-            'uncertain."hypoxia.radius"': {"uniform": ["100 um", "1000 um"]},
+            "uncertain": CHIP_PRIORS | {"hypoxia.radius": {"uniform": ["100 um", "1000 um"]}},
         },
         training=mb.Training.paper(),
     ),
@@ -169,7 +171,7 @@ def draw_recovery(judged: xr.Dataset, space: Any, file: Path) -> None:
         axes.vlines(one["truth"], low, high, color="0.8", linewidth=0.7)
         axes.plot(one["truth"], median, ".", markersize=4)
         axes.plot(*[[prior.first, prior.second]] * 2, color="black", linewidth=0.7)
-        unit = f" ({prior.unit})" if prior.unit else ""
+        unit = f"\n({prior.unit})" if prior.unit else ""
         axes.set(xlabel=f"true {name}{unit}", xscale=scale, yscale=scale)
         if scale == "linear":
             axes.ticklabel_format(scilimits=(-2, 4))
