@@ -77,7 +77,7 @@ def _split(mesh: NamedMesh) -> NamedMesh:
         np.hstack(nodes)[:, pattern.children].reshape(-1, 8),
         {name: children[rows].ravel() for name, rows in mesh.regions.items()},
         {
-            name: (pattern.sides[faces[:, 1]] + faces[:, None] * [size, 0]).reshape(-1, 2)
+            name: (pattern.sides[faces[:, 1]] + faces[:, None] * np.array([size, 0])).reshape(-1, 2)
             for name, faces in mesh.surfaces.items()
         },
         {name: with_new_nodes(members) for name, members in mesh.node_sets.items()},
