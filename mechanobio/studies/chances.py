@@ -15,10 +15,12 @@ from scipy.stats import qmc
 from mechanobio import surrogates
 from mechanobio.core.goals import Goal
 from mechanobio.core.parallel import on_root
+from mechanobio.core.threads import one_thread
 from mechanobio.studies.campaign import Campaign, warn_of_failures
 from mechanobio.studies.objectives import Scorer
 from mechanobio.studies.runs import Runs
 from mechanobio.studies.score_surrogate import (
+    MARGIN,
     WORTHWHILE,
     ScoreSurrogate,
     run_on_every_level,
@@ -30,6 +32,9 @@ from mechanobio.surrogates.arrays import Array
 
 RUNS_A_ROUND = 4
 _TO_SCREEN, _TO_DESCEND, _TO_FINISH = 3, 25, 100  # scenarios that lie in the tail, at least
+# The surrogate's standard deviations that count against the objective, and against the slacks.
+_HOPEFUL, _CAUTIOUS = (-1, 0), (0.5, 2)
+_EXPLORING = 0.7  # of the rounds; the rest go first to the plan that would be proposed
 _MISJUDGED = 0.1  # scenarios that the surrogate may put on the wrong side, as a share of the tail
 _DIGITS = 5  # of a plan, so that a repeated search finds its confirmations in the store
 
@@ -48,24 +53,31 @@ def propose(campaign: Campaign, scorer: Scorer, goal: Goal) -> Proposal:
     """Rounds of runs in the tail of the most hopeful plan, until the surrogate is sure of it."""
     is_noisy = isinstance(campaign.subject, ImagedSubject)
 
-    def next_step(runs: Runs, may_run: bool) -> Array | Proposal:
+    def is_new(points: Array) -> bool:
+        """Doubtful points that the campaign has already are failed runs, and would fail again."""
+        return any(row not in campaign.plan.quantiles for row in points.tolist())
+
+    def next_step(runs: Runs, spent: float) -> Array | Proposal:
         # One set of hyperparameters: a mixture would make the million predictions too slow.
         method = surrogates.Linear(kernel="matern52")
         odds = _Odds(ScoreSurrogate(runs, scorer, method=method, noise=is_noisy), goal, runs)
-        plan = odds.most_hopeful()
-        doubtful = odds.doubtful_points(plan)
-        # Points that the campaign has already are failed runs, and would fail again.
-        if may_run and any(row not in campaign.plan.quantiles for row in doubtful.tolist()):
+        hopeful = odds.most_hopeful()
+        doubtful = odds.doubtful_points(hopeful)
+        if spent < _EXPLORING and is_new(doubtful):
             return doubtful
-        plan, scores = odds.safest_near(plan)
-        objective = scores[0] * odds.surrogate.spread[0]
+        plan, is_feasible = odds.safest_near(hopeful)
+        if spent < 1 and is_new(untested := odds.doubtful_points(plan)):
+            return untested
+        if spent < 1 and is_new(doubtful):
+            return doubtful
         count = sum(map(len, runs.levels.values()))
-        return Proposal(plan, objective, scores[1] >= 0, count, converged=not doubtful.size)
+        return Proposal(plan, odds.forecast(plan), is_feasible, count, converged=not doubtful.size)
 
     runs = campaign.complete()
     while True:
-        may_run = runs_chosen(campaign) < RUNS_A_ROUND * goal.rounds
-        step = on_root(campaign.comm, partial(next_step, runs, may_run))
+        spent = runs_chosen(campaign) / (RUNS_A_ROUND * goal.rounds)
+        with one_thread():  # other threads round otherwise, and would move a resumed plan
+            step = on_root(campaign.comm, partial(next_step, runs, spent))
         if isinstance(step, Proposal):
             warn_of_failures(runs, campaign.comm)
             return step
@@ -86,18 +98,22 @@ class _Odds:
 
     def most_hopeful(self) -> Array:
         """With its objective less one standard deviation, which draws runs to unknown plans."""
-        starts = promising_starts(partial(self._hoped_for, in_tail=_TO_SCREEN), self._varied)
-        return descend(partial(self._hoped_for, in_tail=_TO_DESCEND), starts)
+        scores = partial(self._tails, caution=_HOPEFUL)
+        starts = promising_starts(partial(scores, in_tail=_TO_SCREEN), self._varied)
+        return descend(partial(scores, in_tail=_TO_DESCEND), starts)
 
-    def safest_near(self, start: Array) -> tuple[Array, Array]:
-        """The best plan and its two scores, with the surrogate's error as one more uncertainty."""
+    def safest_near(self, start: Array) -> tuple[Array, bool]:
+        """The best plan that allows for the surrogate's error, and whether it is feasible.
 
-        def scores(plans: Array) -> Array:
-            mean, deviation = self._moments(plans, _TO_FINISH)
-            return self._tails(mean + np.hypot(deviation, self.surrogate.noise) * self._errors)
-
+        That error does not average out: near one plan, it has one sign in most scenarios.
+        """
+        scores = partial(self._tails, in_tail=_TO_FINISH, caution=_CAUTIOUS)
         plan = descend(scores, start[None])
-        return plan.round(_DIGITS), scores(plan[None])[0]
+        return plan.round(_DIGITS), scores(plan[None])[0, 1] >= -MARGIN / 2
+
+    def forecast(self, plan: Array) -> float:
+        """Of the objective's quantile, in its own unit."""
+        return self._tails(plan[None], _TO_FINISH, (0, 0))[0, 0] * self.surrogate.spread[0]
 
     def doubtful_points(self, plan: Array) -> Array:
         """Likely scenarios that may be on either side of a bound, or of the objective's quantile.
@@ -121,11 +137,6 @@ class _Odds:
             worth *= -np.expm1(-((places - places[chosen[-1]]) ** 2).sum(axis=1) / 2)
         return points_of(plan[None], self._scenarios[chosen])
 
-    def _hoped_for(self, plans: Array, in_tail: int) -> Array:
-        mean, deviation = self._moments(plans, in_tail)
-        mean[..., 0] -= deviation[..., 0]
-        return self._tails(mean + self.surrogate.noise * self._errors[: mean.shape[1]])
-
     def _moments(self, plans: Array, in_tail: int) -> tuple[Array, Array]:
         """With axes for the plans, the scenarios and the scores."""
         scenarios = self._scenarios[: self._count(in_tail)]
@@ -133,8 +144,12 @@ class _Odds:
         shape = len(plans), len(scenarios), -1
         return mean.reshape(shape), deviation.reshape(shape)
 
-    def _tails(self, scores: Array) -> Array:
+    def _tails(self, plans: Array, in_tail: int, caution: tuple[float, float]) -> Array:
         """For each plan, the bad quantile of the objective and that of the least slack."""
+        scores, deviation = self._moments(plans, in_tail)
+        scores += self.surrogate.noise * self._errors[: scores.shape[1]]
+        scores[..., 0] += caution[0] * deviation[..., 0]
+        scores[..., 1:] -= caution[1] * deviation[..., 1:]
         least_slack = scores[..., 1:].min(axis=-1, initial=1)
         return np.column_stack([self._quantile(scores[..., 0]), -self._quantile(-least_slack)])
 
