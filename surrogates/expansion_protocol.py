@@ -53,7 +53,7 @@ def best_weekly(case: mb.Case, vary: list[str], store: Path) -> Protocol:
     uncertain = {name: each.model_dump() for name, each in case.settings.uncertain.items()}
     model = mb.Function(weekly, {name: WEEKLY_VOLUMES[name] for name in vary} | uncertain)
     model.study = model.study.model_copy(update={"seed": study.seed})  # for the same tissues
-    keys = goal.model_dump(exclude_none=True) | {"vary": vary}
+    keys: dict[str, Any] = goal.model_dump(exclude_none=True) | {"vary": vary}
     best = mb.optimise(model, store=store, progress=True, **keys)
     assert best.confirmation
     return with_weekly_fills(case, **best.inputs), best.confirmation
