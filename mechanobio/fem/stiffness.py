@@ -62,6 +62,17 @@ class Stiffness:
         """Add entries in the global numbering. Their rows may belong to any rank."""
         self._couplings.append(entries)
 
+    def add_at_nodes(
+        self, field: Field, nodes: NDArray[np.intp], blocks: NDArray[np.float64]
+    ) -> None:
+        """Add a 3 x 3 block on the diagonal at each node, or one block at all of them."""
+        rows, blocks = np.broadcast_arrays(field.rows[nodes][..., None], blocks)
+        free = (rows >= 0) & (rows.mT >= 0)
+        size = rows.max(initial=0) + 1
+        self.add_coupling(
+            sparse.coo_array((blocks[free], (rows[free], rows.mT[free])), (size, size))
+        )
+
     def assemble(self) -> PETSc.Mat:
         """The sum. Without couplings it is the same object each time, so its analysis is kept."""
         if self._of_forms is None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from mechanobio.fem.field import Field
 from mechanobio.fem.stiffness import Stiffness, Tangent
@@ -36,9 +35,4 @@ class Bed:
         """The turning of the normal is left out: it is smaller by the depth over the radius."""
         moduli = 2 * self.stiffness * self._areas * self.depths
         blocks = np.einsum("n,ni,nj->nij", moduli, self._normals, self._normals)
-        rows = np.broadcast_to(self._field.rows[self._nodes][..., None], blocks.shape)
-        free = (rows >= 0) & (rows.mT >= 0)
-        size = rows.max(initial=0) + 1
-        stiffness.add_coupling(
-            sparse.coo_array((blocks[free], (rows[free], rows.mT[free])), (size, size))
-        )
+        stiffness.add_at_nodes(self._field, self._nodes, blocks)

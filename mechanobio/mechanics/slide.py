@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from mechanobio.fem.field import Field
 from mechanobio.fem.stiffness import Stiffness, Tangent
@@ -25,9 +24,4 @@ class Slide:
         forces[self._field].reshape(-1, 3)[self._nodes] += pulls
 
     def add_stiffness(self, stiffness: Stiffness, tangent: Tangent) -> None:
-        rows, blocks = np.broadcast_arrays(self._field.rows[self._nodes][..., None], self._block)
-        free = (rows >= 0) & (rows.mT >= 0)
-        size = rows.max(initial=0) + 1
-        stiffness.add_coupling(
-            sparse.coo_array((blocks[free], (rows[free], rows.mT[free])), (size, size))
-        )
+        stiffness.add_at_nodes(self._field, self._nodes, self._block)

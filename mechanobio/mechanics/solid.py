@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import ufl
 from dolfinx import fem
+from mpi4py import MPI
 from numpy.typing import NDArray
 
 from mechanobio.core.errors import InputError
@@ -215,6 +216,17 @@ class GrowingSolid:
     def cauchy_stress(self) -> NDArray[np.float64]:
         """The mean in each cell, in MPa."""
         return self.gauss.mean(self._cauchy_stress())
+
+    def stress_fields(self) -> dict[str, NDArray[np.float64]]:
+        """In each cell, under the names that the files give them."""
+        stress = self.cauchy_stress()
+        deviator = stress - np.trace(stress, axis1=1, axis2=2)[:, None, None] / 3 * np.eye(3)
+        return {"stress": stress, "von_mises_stress": np.sqrt(1.5 * (deviator**2).sum(axis=(1, 2)))}
+
+    def fastest_growth(self) -> float:
+        """The committed rate, over all ranks. An invalid one is left for a step to report."""
+        rates = np.nan_to_num(self.history.rate, nan=1.0)
+        return float(total(self.field.mesh.comm, rates.max(initial=0), MPI.MAX))
 
     def _growth_tangent(
         self, J_gradient: NDArray[np.float64]

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.parallel import on_root
 from mechanobio.fem.gather import gather
@@ -77,8 +75,7 @@ class Files:
 
     def _snapshots(self) -> list[Snapshot]:
         skin, symmetry = self._bodies.skin, self._bodies.layout.symmetry
-        history, stress = skin.history, skin.cauchy_stress()
-        deviator = stress - np.trace(stress, axis1=1, axis2=2)[:, None, None] / 3 * np.eye(3)
+        history = skin.history
         at_points = {
             "growth": history.growth,
             **history.directional,
@@ -86,10 +83,7 @@ class Files:
             "elastic_area_stretch": history.elastic_stretch,
         }
         in_cells = {name: skin.gauss.mean(values) for name, values in at_points.items()}
-        in_cells |= {
-            "stress": stress,
-            "von_mises_stress": np.sqrt(1.5 * (deviator**2).sum(axis=(1, 2))),
-        }
+        in_cells |= skin.stress_fields()
         parts = [
             gather(skin.field, in_cells),
             *(gather(each.field, {}) for each in self._bodies.balloons),

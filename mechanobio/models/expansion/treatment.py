@@ -5,9 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from mpi4py import MPI
 
-from mechanobio.core.parallel import total
 from mechanobio.core.stepping import Stepper
 from mechanobio.fem.equilibrium import Diverged, Equilibrium, Goal
 from mechanobio.fem.system import Vector
@@ -126,8 +124,7 @@ class Treatment:
 
     def _begin_growth(self) -> None:
         self._path = [(self.time, self._x)]
-        rates = np.nan_to_num(self._history.rate, nan=1.0)  # the first step will report it
-        fastest = float(total(self._bodies.system.comm, rates.max(initial=0), MPI.MAX))
+        fastest = self._bodies.skin.fastest_growth()
         if not fastest:
             self._stepper = None
         elif fixed := self._solver.time_step:

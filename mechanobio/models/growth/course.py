@@ -4,9 +4,7 @@ from collections.abc import Callable
 from math import inf
 
 import numpy as np
-from mpi4py import MPI
 
-from mechanobio.core.parallel import total
 from mechanobio.core.stepping import Stepper
 from mechanobio.fem.equilibrium import Equilibrium, Goal
 from mechanobio.fem.system import Vector
@@ -63,8 +61,7 @@ class Course:
         self._tissue.system.evaluate(self._x)
 
     def _growth_stepper(self) -> Stepper:
-        rates = np.nan_to_num(self._history.rate, nan=1.0)  # the first step will report it
-        by_law = float(total(self._tissue.system.comm, rates.max(initial=0), MPI.MAX))
+        by_law = self._tissue.solid.fastest_growth()
         regions = self._case.regions.values()
         prescribed = max((abs(each.prescribed_rate or 0) for each in regions), default=0)
         return Stepper(

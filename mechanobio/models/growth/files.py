@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.parallel import on_root
 from mechanobio.fem.gather import gather
@@ -19,13 +17,11 @@ class Files:
 
     def add_present_state(self, time: float | None) -> None:
         """At an output time, or with None where a run stopped."""
-        solid, stress = self._solid, self._solid.cauchy_stress()
-        deviator = stress - np.trace(stress, axis1=1, axis2=2)[:, None, None] / 3 * np.eye(3)
+        solid = self._solid
         in_cells = {
             "growth": solid.gauss.mean(solid.history.growth),
             "elastic_volume_change": solid.gauss.mean(solid.history.elastic_stretch),
-            "stress": stress,
-            "von_mises_stress": np.sqrt(1.5 * (deviator**2).sum(axis=(1, 2))),
+            **solid.stress_fields(),
         }
         whole = gather(solid.field, in_cells)
 

@@ -7,6 +7,7 @@ from mechanobio.core.model import Job
 from mechanobio.core.threads import one_thread
 from mechanobio.fem.equilibrium import Diverged
 from mechanobio.fem.factorisation import freeing_solvers
+from mechanobio.geometry.frame import written
 from mechanobio.models.growth.course import Course
 from mechanobio.models.growth.model import TissueGrowth
 from mechanobio.models.growth.record import Record
@@ -56,5 +57,5 @@ def _explain(error: Diverged, course: Course) -> str:
     when = f"on day {course.time:.6g}"
     if course.loaded < 1:
         when = f"at {course.loaded:.1%} of the pressures, which may be more than the body can bear"
-    place = "({:.4g}, {:.4g}, {:.4g}) mm".format(*error.point)
+    place = written(error.point)
     return f"stopped {when}: {error}, however short the step. It was worst at {place}, as meshed."
