@@ -168,7 +168,7 @@ def test_refinement_and_tetrahedra(tmp_path):
 
 
 def test_a_scar_does_not_grow(tmp_path):
-    scar = {"2": {"stiffness": 2, "growth_rate": 0}}
+    scar = {"2": {"stiffness_factor": 2, "rate_factor": 0}}
     result = meshed(tmp_path, skin__regions=scar, output__times=["1 day"]).run()
     np.testing.assert_allclose(result["growth"].where(result["x"] < 50, 1), 1, atol=1e-12)
     assert result["growth"].max() > 1.1

@@ -109,6 +109,10 @@ class Layout(ABC):
         if (self.probes.depth or 0) > self.thickness * (1 + 1e-9):
             cause = f"is below the skin, which is {self.thickness:g} mm thick"
             yield ("output", "probes", "depth"), cause
+        plan = np.array(list(map(self.centre, self.expanders)))
+        normals = self.under_skin(plan, 0) - self.under_skin(plan, 1)
+        for key, cause in self.skin.material.faults_on(normals):
+            yield ("skin", "material", *key), cause
         for (key, one), (other_key, other) in permutations(self.by_key.items(), 2):
             inner = np.vstack([self.outline(one), self.centre(one)])
             if encloses(self.outline(other), inner).any():

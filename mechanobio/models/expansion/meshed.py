@@ -81,8 +81,8 @@ class MeshedLayout(CurvedLayout):
     def factors(self, cells: Indices) -> tuple[Array, Array]:
         stiffness, growth_rate = np.ones((2, len(self.mesh.cells)))
         for name, region in self.skin.regions.items():
-            stiffness[self.mesh.regions[name]] *= region.stiffness
-            growth_rate[self.mesh.regions[name]] *= region.growth_rate
+            stiffness[self.mesh.regions[name]] *= region.stiffness_factor
+            growth_rate[self.mesh.regions[name]] *= region.rate_factor
         return stiffness[cells], growth_rate[cells]
 
     def normals(self, numbers: Indices) -> Array:

@@ -31,10 +31,8 @@ class RoundPatch(Table):
 
 
 class Region(Table):
-    """Factors on the skin's own."""
-
-    stiffness: Annotated[Number, Positive] = 1.0
-    growth_rate: Annotated[Number, NotNegative] = 1.0
+    stiffness_factor: Annotated[Number, Positive] = 1.0
+    rate_factor: Annotated[Number, NotNegative] = 1.0
 
 
 class Skin(Table):
