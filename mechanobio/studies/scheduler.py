@@ -13,6 +13,7 @@ from mpi4py import MPI
 
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.parallel import on_root
+from mechanobio.studies.folders import writing
 
 
 def share_out(
@@ -22,7 +23,8 @@ def share_out(
     comm: MPI.Intracomm,
 ) -> None:
     """Call `work(task, group)` once for each task, in order, on a group of `sizes[task]` ranks."""
-    claims = Path(on_root(comm, lambda: tempfile.mkdtemp(prefix=".claims-", dir=folder)))
+    with writing(folder):
+        claims = Path(on_root(comm, lambda: tempfile.mkdtemp(prefix=".claims-", dir=folder)))
     groups = {size: comm.Split(comm.rank // size) for size in sorted(set(sizes))}
     trouble = None
     try:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from mechanobio.core.errors import InputError
 from mechanobio.core.results import read_stored, stored_attributes, write_stored
+from mechanobio.studies.folders import writing
 from mechanobio.studies.plan import Plan
 from mechanobio.studies.space import Space
 from mechanobio.studies.subjects import Subject
@@ -58,7 +59,8 @@ class Store:
             "seed": self._seed,
             "plan": plan.model_dump_json(),
         }
-        write_stored(xr.Dataset(attrs=stored_attributes() | attributes), self._design)
+        with writing(self.folder):
+            write_stored(xr.Dataset(attrs=stored_attributes() | attributes), self._design)
 
     def file(self, name: RunName) -> Path:
         return self.folder / "runs" / f"{quote(name.level, safe='')}-{name.point:05}.nc"

@@ -1,4 +1,5 @@
 import errno
+import shutil
 
 import pytest
 import xarray as xr
@@ -71,6 +72,8 @@ def test_an_accident_leaves_earlier_results_whole(accident, raised, tmp_path, ea
     monkeypatch.setattr(output, "write_stored", fail)
     with pytest.raises(raised):
         small_case("pocket").run(out=tmp_path, overwrite=True)
+    (checkpoints,) = tmp_path.glob(".checkpoints-*")
+    shutil.rmtree(checkpoints)
     assert contents(tmp_path) == earlier
 
 

@@ -1,5 +1,7 @@
+import errno
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,20 @@ RATE = {"skin.growth.rate": {"loguniform": ["0.1 / day", "1 / hour"]}}
 
 def modified(store):
     return {path.name: path.stat().st_mtime_ns for path in (store / "runs").glob("*.nc")}
+
+
+def test_a_full_disk_is_named_and_spares_the_runs(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    mb.sample(DECAY, {"coarse": 4}, tmp_path)
+    before = modified(tmp_path)
+    with monkeypatch.context() as full:
+        full.setattr(Path, "write_bytes", fail)
+        with pytest.raises(mb.ComputationError, match="cannot be written: No space left"):
+            mb.sample(DECAY, {"coarse": 6}, tmp_path)
+    assert len(mb.sample(DECAY, {"coarse": 6}, tmp_path).levels["coarse"]) == 6
+    assert before.items() <= modified(tmp_path).items()
 
 
 @pytest.mark.parametrize("seed", range(5))
