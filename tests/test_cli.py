@@ -34,6 +34,7 @@ def test_new_prints_the_demo_which_checks_and_runs(tmp_path):
     assert finished.returncode == 0
     assert "100%" in finished.stderr
     assert str(out / "picture.png") in finished.stdout
+    assert f"peak_pressure = {mb.open_result(out)['peak_pressure']:.5g} kPa" in finished.stdout
     assert 'rate = "0.8 / day"' in mb.open_result(out).attrs["case"]
 
 

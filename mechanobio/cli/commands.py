@@ -77,7 +77,7 @@ def check(case_file: CaseFile, changes: Changes = None) -> None:
     case = _load(case_file, changes)
     say(f"{case_file}: a valid {case.settings.model} case")
     for level in case.levels:
-        summary = case.settings.summarise(level)
+        summary = case.summarise(level)
         say(f"\nlevel {level}")
         for name, fact in {
             **summary.facts,
@@ -100,7 +100,11 @@ def run(
     """Solve a case, and write result.nc, fields for ParaView and a picture."""
     from mechanobio.core.output import FIELDS, PICTURE, RESULT
 
-    _load(case_file, changes).run(level, out=out, overwrite=overwrite, progress=not quiet)
+    result = _load(case_file, changes).run(level, out=out, overwrite=overwrite, progress=not quiet)
+    for key, value in result.data_vars.items():
+        if not value.ndim:
+            unit = value.attrs.get("units", "1")
+            say(f"{key} = {value.item():.5g}" + ("" if unit == "1" else f" {unit}").rstrip())
     for name, file in {"result": RESULT, "fields": FIELDS, "picture": PICTURE}.items():
         if (out / file).exists():
             say(f"{name:<9}{out / file}")

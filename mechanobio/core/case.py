@@ -19,10 +19,11 @@ from mechanobio import __version__
 from mechanobio.core.errors import ComputationError, InputError, suggest
 from mechanobio.core.input_files import files_in
 from mechanobio.core.keys import format_key, parse_key, replaced
-from mechanobio.core.model import Job, Model
+from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import OutputFolder
 from mechanobio.core.plugins import is_reference
 from mechanobio.core.progress import progress_bar
+from mechanobio.core.requirements import naming_what_is_absent
 from mechanobio.core.results import stamp
 from mechanobio.core.tables import Fault, faults_in, plain_word
 from mechanobio.core.text import read_text
@@ -99,6 +100,10 @@ class Case:
             raise refusal(self.path, [(("model",), "cannot be changed; load another case")])
         return Case(type(self.settings), data, self.path, self._folder)
 
+    def summarise(self, level: str) -> LevelSummary:
+        with naming_what_is_absent(self.path):
+            return self.settings.summarise(level)
+
     def run(
         self,
         level: str | None = None,
@@ -114,7 +119,7 @@ class Case:
         are replaced only with `overwrite`.
         """
         level = self._affordable_level(level, comm)
-        with ExitStack() as stack:
+        with naming_what_is_absent(self.path), ExitStack() as stack:
             output = (
                 None
                 if out is None
@@ -158,7 +163,7 @@ class Case:
             raise refusal(
                 self.path, [(("levels", level), f"no such level; {suggest(level, self.levels)}")]
             )
-        summary = self.settings.summarise(level)
+        summary = self.summarise(level)
         needed = summary.memory
         machines = comm.allgather((MPI.Get_processor_name(), psutil.virtual_memory().total))
         installed = sum(dict(machines).values())
@@ -168,7 +173,8 @@ class Case:
         return level
 
     def _validate(self, model: type[Model], data: dict[str, Any]) -> Model:
-        return model.model_validate(data, context={"folder": self._folder})
+        with naming_what_is_absent(self.path):
+            return model.model_validate(data, context={"folder": self._folder})
 
     def _faults_of_varied_keys(self) -> Iterator[Fault]:
         goal = self.settings.optimise

@@ -19,7 +19,7 @@ def on_each[T](comm: MPI.Comm, action: Callable[[], T]) -> list[T]:
     outcome: tuple[Any, Exception | None]
     try:
         outcome = (action(), None)
-    except (MechanobioError, OSError) as error:
+    except (MechanobioError, OSError, ImportError) as error:
         outcome = (None, error)
     results, failures = zip(*comm.allgather(outcome), strict=True)
     for failure in filter(None, failures):

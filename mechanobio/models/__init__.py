@@ -9,16 +9,17 @@ from pydantic import ValidationError
 
 from mechanobio.core.case import Case, changed, read_case_file, refusal
 from mechanobio.core.errors import InputError, suggest
+from mechanobio.core.requirements import naming_what_is_absent
 from mechanobio.core.tables import choose, faults_in, plain_word
 
 # Each package has a `MODEL`, its subclass of `core.model.Model`, and a `template.toml`.
-_PACKAGES = {
-    "tissue-expansion": "mechanobio.models.expansion",
-    "tissue-growth": "mechanobio.models.growth",
-    "degradation": "mechanobio.models.degradation",
-    "impedance": "mechanobio.models.impedance",
-    "tumour": "mechanobio.models.tumour",
-    "fuzzy": "mechanobio.models.fuzzy",
+PACKAGES = {
+    "tissue-expansion": "expansion",
+    "tissue-growth": "growth",
+    "degradation": "degradation",
+    "impedance": "impedance",
+    "tumour": "tumour",
+    "fuzzy": "fuzzy",
 }
 
 
@@ -30,15 +31,18 @@ def load(path: str | PathLike[str], values: Mapping[str, object] | None = None) 
     path = Path(path)
     data = changed(read_case_file(path), values or {}, path)
     try:
-        package = choose(data, "model", _PACKAGES)
+        package = choose(data, "model", PACKAGES)
     except ValidationError as error:
         raise refusal(path, faults_in(error)) from None
-    return Case(import_module(package).MODEL, data, path, path.parent.resolve())
+    with naming_what_is_absent(path):
+        model = import_module(f"{__name__}.{package}").MODEL
+    return Case(model, data, path, path.parent.resolve())
 
 
 def template(model: str) -> str:
     """A commented case that runs."""
     name = str(plain_word(model))
-    if name not in _PACKAGES:
-        raise InputError(f"there is no model {model!r}; {suggest(name, _PACKAGES)}")
-    return resources.files(_PACKAGES[name]).joinpath("template.toml").read_text(encoding="utf-8")
+    if name not in PACKAGES:
+        raise InputError(f"there is no model {model!r}; {suggest(name, PACKAGES)}")
+    file = resources.files(__name__) / PACKAGES[name] / "template.toml"
+    return file.read_text(encoding="utf-8")

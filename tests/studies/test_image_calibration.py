@@ -176,7 +176,7 @@ def test_the_commands_on_a_tumour_give_the_same_on_two_ranks(tmp_path):
     hidden = "import sys; sys.modules['sbi'] = None; from mechanobio.cli import main; main()"
     refused = python("-c", hidden, *arguments, "--overwrite")
     assert refused.returncode == 2
-    assert "mechanobio[encoder]" in refused.stderr
+    assert ".[encoder]" in refused.stderr
     assert "Traceback" not in refused.stderr
 
 

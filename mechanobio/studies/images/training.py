@@ -57,5 +57,5 @@ def require_extra() -> None:
         raise InputError(
             "calibration to an image needs PyTorch and sbi, which are not installed.\n"
             "In a checkout, put './run --encoder' before the command. "
-            "Elsewhere: pip install 'mechanobio[encoder]'"
+            "With pip, install it from there: pip install '.[encoder]'"
         )
