@@ -24,7 +24,7 @@ def rows(quick: bool) -> Iterator[Row]:
 
     count = 20 if quick else 100
     ours, counts = replicates(count, {})
-    exact, others = replicates(count, {"levels.exact.substeps_a_force": 1})
+    exact, others = replicates(count, {"levels.coarse.substeps_a_force": 1})
     error = np.sqrt((counts.var() + others.var()) / count)
     yield Row(
         "Example 1 to day 10; forces in every substep",
