@@ -2,23 +2,15 @@
 
 import re
 import shutil
-import typing
+import subprocess
 
 import pytest
 
-from mechanobio.core.tables import Table
-from mechanobio.mechanics.energies import NeoHookean
-from mechanobio.mechanics.growth_laws import Hill
-from mechanobio.models.degradation.implant import Implant
-from mechanobio.models.degradation.model import Degradation
-from mechanobio.models.degradation.settings import Kinetics
-from mechanobio.models.expansion.model import Expansion
-from mechanobio.models.fuzzy.model import Fuzzy
-from mechanobio.models.impedance.model import Impedance
-from mechanobio.models.tumour.model import TumourModel
+from docs import generate
 from tests.support import EXAMPLES, ROOT, python
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIALS = sorted((ROOT / "docs" / "tutorials").glob("*.md"))
 CODE = {page: re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL) for page in PAGES}
 
 
@@ -42,33 +34,39 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
-def family(table):
-    yield table
-    for child in table.__subclasses__():
-        yield from family(child)
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_the_commands_of_each_tutorial_run(page, tmp_path):
+    script = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
+    finished = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True, timeout=240
+    )
+    assert finished.returncode == 0, finished.stderr
+    assert list(tmp_path.glob("out/*/picture.png"))
 
 
-def keys_of(annotation):
-    if isinstance(annotation, type) and issubclass(annotation, Table):
-        for name, field in annotation.model_fields.items():
-            yield field.alias or name
-            yield from keys_of(field.annotation)
-    for argument in typing.get_args(annotation):
-        yield from keys_of(argument)
+def test_the_site_builds_with_no_broken_link(tmp_path):
+    finished = python("-m", "mkdocs", "build", "--site-dir", tmp_path, cwd=ROOT)
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_the_generated_pages_are_current():
+    for path, text in generate.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "run ./run docs"
 
 
 @pytest.mark.parametrize(
-    ("page", "tables"),
+    ("model", "pages"),
     [
-        ("tissue-expansion-case.md anatomy.md", [Expansion, NeoHookean, Hill]),
-        ("degradation-case.md", [Degradation, *family(Implant), *family(Kinetics)]),
-        ("impedance-case.md", [Impedance]),
-        ("tumour.md tumour-targets.md", [TumourModel]),
-        ("fuzzy.md", [Fuzzy]),
+        ("Every model", "case-files optimisation"),
+        ("tissue-expansion", "tissue-expansion-case anatomy fibres"),
+        ("tissue-growth", "tissue-growth tissue-expansion-case anatomy fibres"),
+        ("degradation", "degradation-case"),
+        ("impedance", "impedance-case"),
+        ("tumour", "tumour tumour-targets"),
+        ("fuzzy", "fuzzy"),
     ],
 )
-def test_every_key_is_in_the_reference(page, tables):
-    pages = ["case-files.md", "optimisation.md", *page.split()]
-    reference = "".join((ROOT / "docs" / name).read_text() for name in pages)
+def test_every_key_is_explained(model, pages):
+    reference = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in pages.split())
     words = {word for code in re.findall("`(.*?)`", reference) for word in re.findall(r"\w+", code)}
-    assert {key for table in tables for key in keys_of(table)} <= words
+    assert {key.rpartition(".")[2] for key in generate.keys_by_model()[model]} <= words

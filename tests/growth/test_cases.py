@@ -5,13 +5,8 @@ import numpy as np
 import pytest
 
 import mechanobio as mb
-from mechanobio.mechanics.energies import FibreReinforced
-from mechanobio.mechanics.growth_laws import TwoStretches
 from mechanobio.models import template
-from mechanobio.models.growth.model import TissueGrowth
 from tests.growth.support import SHELL, case, cubes
-from tests.support import ROOT
-from tests.test_docs import keys_of
 
 
 def test_the_template_runs_and_its_files_hold_its_result(tmp_path):
@@ -71,14 +66,3 @@ def test_a_hinge_and_a_loose_piece_are_found(tmp_path):
         case(body=cubes(tmp_path, np.eye(3)), supports=hinge, **bare)
     with pytest.raises(mb.InputError, match=re.escape("piece around (3.5, 0.5, 0.5) mm free")):
         case(body=cubes(tmp_path, np.eye(3), [(0, 0, 0), (3, 0, 0)]), **bare)
-
-
-@pytest.mark.parametrize(
-    ("page", "tables"),
-    [("tissue-growth.md", [TissueGrowth]), ("fibres.md", [FibreReinforced, TwoStretches])],
-)
-def test_every_key_is_in_the_reference(page, tables):
-    pages = [page, "case-files.md", "optimisation.md"]
-    reference = "".join((ROOT / "docs" / name).read_text() for name in pages)
-    words = {word for code in re.findall("`(.*?)`", reference) for word in re.findall(r"\w+", code)}
-    assert {key for table in tables for key in keys_of(table)} <= words
