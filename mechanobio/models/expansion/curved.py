@@ -20,6 +20,8 @@ X_FASTEST = [0, 1, 3, 2, 4, 5, 7, 6]
 """A hexahedron's nodes from VTK's order to DOLFINx's, and back."""
 
 _BONE_SPANS = 30
+_FEWEST_CELLS_ACROSS = 4  # an expander
+_INSIDE = 0.03  # of the thickness: a probe on a curved face could fall outside the mesh
 
 
 class CurvedLayout(Layout):
@@ -91,6 +93,15 @@ class CurvedLayout(Layout):
             for index in np.flatnonzero(~encloses(self.patch.rim, plan))[:1]:
                 place = "({:g}, {:g}) mm in plan".format(*plan[index])
                 yield ("output", "probes"), f"probe {index}, at {place}, is outside the skin"
+
+    def fault_of_level(self) -> str | None:
+        for expander in self.expanders:
+            if _FEWEST_CELLS_ACROSS * self.cell_width(expander) > expander.footprint.width:
+                return f"should give at least {_FEWEST_CELLS_ACROSS} cells across an expander"
+        return None
+
+    def depth_inside(self, depth: float) -> float:
+        return self.thickness * float(np.clip(depth / self.thickness, _INSIDE, 1 - _INSIDE))
 
     @property
     def across(self) -> float:

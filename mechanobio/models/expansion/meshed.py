@@ -19,9 +19,6 @@ from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.layout import Array, Indices, Mask
 from mechanobio.models.expansion.settings import MOST_CELLS
 
-_FEWEST_CELLS_ACROSS = 4  # an expander
-_INSIDE = 0.03  # of the thickness: a probe on a face could fall outside the mesh
-
 
 @lru_cache(maxsize=2)
 def _sheet_in(source: MeshFile, underside: str | None) -> Sheet:
@@ -93,9 +90,7 @@ class MeshedLayout(CurvedLayout):
 
     def in_skin(self, plan: Array, depth: float) -> Array:
         top = replace(self.patch, heights=self._sheet.top)
-        return top.below(
-            plan, self.thickness * np.clip(depth / self.thickness, _INSIDE, 1 - _INSIDE)
-        )
+        return top.below(plan, self.depth_inside(depth))
 
     def solved_nodes(self) -> tuple[float, int]:
         columns = len(self._sheet.mesh.surfaces[UNDERSIDE]) * 4 ** (self.level.refinements or 0)
@@ -132,12 +127,7 @@ class MeshedLayout(CurvedLayout):
     def fault_of_level(self) -> str | None:
         if self._cell_count > MOST_CELLS:
             return f"gives {self._cell_count:,} cells, and the limit is {MOST_CELLS:,}"
-        if any(
-            _FEWEST_CELLS_ACROSS * self.cell_width(each) > each.footprint.width
-            for each in self.expanders
-        ):
-            return f"should give at least {_FEWEST_CELLS_ACROSS} cells across an expander"
-        return None
+        return super().fault_of_level()
 
     @property
     def _sheet(self) -> Sheet:

@@ -18,9 +18,7 @@ from mechanobio.models.expansion.layout import Array, Indices, Mask
 from mechanobio.models.expansion.settings import MOST_CELLS
 from mechanobio.models.expansion.skin import RoundPatch, SurfaceFile
 
-_FEWEST_CELLS_ACROSS = 4  # an expander
 _LEAST_AREA = 0.25  # of the top's, that the underside has to keep
-_INSIDE = 0.03  # of the thickness: a probe on a curved face could fall outside the mesh
 
 
 @lru_cache(maxsize=2)
@@ -81,8 +79,7 @@ class ScannedLayout(CurvedLayout):
         return self.patch.below(plan, self.thickness + depths)
 
     def in_skin(self, plan: Array, depth: float) -> Array:
-        share = np.clip(depth / self.thickness, _INSIDE, 1 - _INSIDE)
-        at_nodes = self.patch.below(self._plan[0], share * self.thickness)
+        at_nodes = self.patch.below(self._plan[0], self.depth_inside(depth))
         return LinearNDInterpolator(self._plan[0], at_nodes, fill_value=np.inf)(plan)
 
     def solved_nodes(self) -> tuple[float, int]:
@@ -107,11 +104,9 @@ class ScannedLayout(CurvedLayout):
         yield from super().faults()
 
     def fault_of_level(self) -> str | None:
-        if self._spacing * _FEWEST_CELLS_ACROSS > self._narrowest:
-            return f"should give at least {_FEWEST_CELLS_ACROSS} cells across an expander"
         if self.solved_nodes()[0] * self.level.layers > MOST_CELLS:
             return f"gives more than the limit of {MOST_CELLS:,} cells, on the {self.description}"
-        return None
+        return super().fault_of_level()
 
     def _folds(self, patch: Patch) -> Iterator[Fault]:
         least, place = _least_area(patch, self.thickness)

@@ -7,6 +7,7 @@ from mechanobio.core.errors import InputError
 from mechanobio.fem.field import Field
 from mechanobio.fem.named import Distributed
 from mechanobio.fem.system import System
+from mechanobio.geometry.frame import written
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import NamedMesh
 from mechanobio.mechanics.growth_history import GrowthHistory
@@ -82,7 +83,5 @@ def _refuse_folds(mesh: NamedMesh) -> None:
     """A strongly curved cell can be valid, and yet give straight-sided ones that are not."""
     jacobians = quality(mesh)
     if jacobians.min() <= 0:
-        place = "({:.4g}, {:.4g}, {:.4g}) mm".format(
-            *mesh.points[mesh.cells[jacobians.argmin(), 0]]
-        )
+        place = written(mesh.points[mesh.cells[jacobians.argmin(), 0]])
         raise InputError(f"body: the cell at {place} folds as a hexahedron; mesh it more finely")
