@@ -6,6 +6,7 @@ Here each process compiles in a folder of its own, and renames it into place whe
 
 import ctypes
 import shutil
+import sysconfig
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -63,7 +64,9 @@ def compile_pointwise(expression: Expr) -> Any:
 
 
 def _through_cache[T](source: Any, build: Callable[[dict[str, Any]], T]) -> T:
-    folder = native_cache() / ffcx.naming.compute_signature([source], " ".join(_FLAGS))
+    # FFCx compiles anew for each installation of Python, which must not happen in a shared folder.
+    setting = repr((_FLAGS, sysconfig.get_config_vars("CFLAGS", "SOABI")))
+    folder = native_cache() / ffcx.naming.compute_signature([source], setting)
     options = {"cffi_extra_compile_args": _FLAGS}
     if folder.is_dir():
         return build({**options, "cache_dir": folder})

@@ -31,6 +31,13 @@ def test_a_killed_compile_does_not_hold_up_later_or_concurrent_jobs(tmp_path):
     assert len(list(tmp_path.rglob("*.cached"))) == 1
 
 
+def test_another_environment_does_not_compile_into_a_finished_folder(tmp_path):
+    another = "import sysconfig; sysconfig.get_config_vars()['CFLAGS'] += ' -I/another'"
+    for preamble in ("", another):
+        assert "0.5" in python("-c", preamble + COMPILE, MECHANOBIO_CACHE=str(tmp_path)).stdout
+    assert len({file.parent for file in tmp_path.rglob("*.so")}) == 2
+
+
 def test_each_kind_of_processor_has_its_own_machine_code(monkeypatch, tmp_path):
     monkeypatch.setenv("MECHANOBIO_CACHE", str(tmp_path))
     here = native_cache.__wrapped__()
