@@ -47,8 +47,8 @@ nav:
       - your-own-laws.md
       - architecture.md
   - Reference:
-      - all-keys.md
-      - api.md
+      - Every key: all-keys.md
+      - Python API: api.md
       - surrogate-methods.md
       - verification.md
       - benchmarks.md
