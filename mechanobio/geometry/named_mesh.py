@@ -37,6 +37,9 @@ class NamedMesh:
         return self.cells[faces[:, :1], FACES[self.shape][faces[:, 1]]]
 
 
+X_FASTEST = [0, 1, 3, 2, 4, 5, 7, 6]
+"""A hexahedron's nodes from VTK's order to DOLFINx's, and back."""
+
 FACES = {  # anticlockwise when seen from outside
     "tetrahedron": np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]]),
     "hexahedron": np.array(

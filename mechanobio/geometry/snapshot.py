@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.geometry.mesh_frame import MeshFrame
+from mechanobio.geometry.named_mesh import X_FASTEST
 from mechanobio.geometry.symmetry import Symmetry
 
-_VTK_CELLS = {4: ("quad", [0, 1, 3, 2]), 8: ("hexahedron", [0, 1, 3, 2, 4, 5, 7, 6])}
+_VTK_CELLS = {4: ("quad", [0, 1, 3, 2]), 8: ("hexahedron", X_FASTEST)}
 
 
 @dataclass(frozen=True)

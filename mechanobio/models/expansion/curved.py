@@ -10,14 +10,11 @@ from mechanobio.core.tables import Fault
 from mechanobio.geometry.frame import Frame, written
 from mechanobio.geometry.heights import Heights
 from mechanobio.geometry.jacobians import quality
-from mechanobio.geometry.named_mesh import NamedMesh
+from mechanobio.geometry.named_mesh import X_FASTEST, NamedMesh
 from mechanobio.geometry.patch import Patch
 from mechanobio.geometry.polygons import encloses, spread_over
 from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.layout import Array, Indices, Layout
-
-X_FASTEST = [0, 1, 3, 2, 4, 5, 7, 6]
-"""A hexahedron's nodes from VTK's order to DOLFINx's, and back."""
 
 _BONE_SPANS = 30
 _FEWEST_CELLS_ACROSS = 4  # an expander

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from mechanobio.core.errors import suggest
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
+from mechanobio.geometry.surface import groups
 from mechanobio.models.growth.settings import Support
 
 type Array = NDArray[np.float64]
@@ -92,9 +91,8 @@ def _pieces(mesh: NamedMesh) -> Iterator[Indices]:
     table, count = FaceTable(mesh.cells, FACES[mesh.shape]), len(mesh.cells)
     first = table.index.first
     pairs = np.arange(len(first)) // table.sides_per_cell, first // table.sides_per_cell
-    joins = sparse.coo_array((np.ones(len(first), bool), pairs), (count, count))
-    pieces, labels = connected_components(joins, directed=False)
-    return (np.unique(mesh.cells[labels == piece]) for piece in range(pieces))
+    labels = groups(count, *pairs)
+    return (np.unique(mesh.cells[labels == piece]) for piece in range(labels.max() + 1))
 
 
 def _written(vector: Array) -> str:

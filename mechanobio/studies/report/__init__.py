@@ -29,16 +29,12 @@ def write_study_report(path: Path, title: str, runs: Runs, emulators: Sequence[E
 
 
 def write_calibration_report(path: Path, title: str, posterior: xr.Dataset) -> None:
-    space = Space.from_json(posterior.attrs["space"])
     _write(
         path,
         "calibration.html",
         title=title,
-        posterior=posterior,
-        space=space,
-        pairs=figures.pairs(posterior, space),
+        **_about(posterior),
         fit=figures.fit_to_measurements(posterior),
-        all_clear=posterior.attrs["findings"] == ALL_CLEAR,
         forecasts=[
             _forecast(posterior, key) for key in map(str, posterior) if key.startswith("forecast")
         ],
@@ -46,18 +42,25 @@ def write_calibration_report(path: Path, title: str, posterior: xr.Dataset) -> N
 
 
 def write_image_report(path: Path, title: str, posterior: xr.Dataset) -> None:
-    space = Space.from_json(posterior.attrs["space"])
     _write(
         path,
         "image_calibration.html",
         title=title,
-        posterior=posterior,
-        space=space,
-        all_clear=posterior.attrs["findings"] == ALL_CLEAR,
+        **_about(posterior),
         images=figures.target_and_nearest(posterior),
-        pairs=figures.pairs(posterior, space),
         search="best" in posterior and figures.search(posterior),
     )
+
+
+def _about(posterior: xr.Dataset) -> dict[str, object]:
+    """What the report of any calibration shows."""
+    space = Space.from_json(posterior.attrs["space"])
+    return {
+        "posterior": posterior,
+        "space": space,
+        "all_clear": posterior.attrs["findings"] == ALL_CLEAR,
+        "pairs": figures.pairs(posterior, space),
+    }
 
 
 def _forecast(posterior: xr.Dataset, key: str) -> dict[str, object]:
