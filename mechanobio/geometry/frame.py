@@ -8,8 +8,12 @@ from numpy.typing import NDArray
 type Array = NDArray[np.float64]
 
 
+def coordinates(point: Array, digits: int = 6) -> str:
+    return f"({', '.join(f'{x + 0.0:.{digits}g}' for x in point)})"
+
+
 def written(point: Array) -> str:
-    return "({:.4g}, {:.4g}, {:.4g}) mm".format(*point.round(6) + 0.0)
+    return f"{coordinates(point.round(6), digits=4)} mm"
 
 
 @dataclass(frozen=True)

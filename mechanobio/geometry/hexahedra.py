@@ -81,6 +81,7 @@ def _split(mesh: NamedMesh) -> NamedMesh:
             for name, faces in mesh.surfaces.items()
         },
         {name: with_new_nodes(members) for name, members in mesh.node_sets.items()},
+        mesh.meanings,
     )
 
 

@@ -6,8 +6,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.errors import suggest
+
 type Indices = NDArray[np.int64]
 type CellType = Literal["tetra", "tetra10", "hexahedron", "hexahedron27"]
+type Meaning = Literal["surface", "node set", "unclear"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,8 @@ class NamedMesh:
     surfaces: dict[str, Indices]
     """For each face, a row of its cell and its number in `FACES`. It may be inside the body."""
     node_sets: dict[str, Indices] = field(default_factory=dict)
+    meanings: dict[str, Meaning] = field(default_factory=dict)
+    """Which nodes a name stands for, where a surface and a node set share it."""
 
     @property
     def shape(self) -> Literal["tetrahedron", "hexahedron"]:
@@ -35,6 +40,25 @@ class NamedMesh:
     def corners_of(self, faces: Indices) -> Indices:
         """The points around each of these rows of a surface."""
         return self.cells[faces[:, :1], FACES[self.shape][faces[:, 1]]]
+
+    def nodes_of(self, name: str) -> Indices:
+        """Those of a node set, or the corners of a surface's faces. Raises `ValueError`."""
+        meaning = self.meanings.get(name, "surface" if name in self.surfaces else "node set")
+        if meaning == "unclear":
+            raise ValueError(
+                f"{name!r} is both a surface and a node set, and their nodes differ; "
+                "rename one of them in the mesh file"
+            )
+        if meaning == "surface":
+            return np.unique(self.corners_of(self.surfaces[name]))
+        if name not in self.node_sets:
+            known = self.surfaces | self.node_sets
+            raise ValueError(
+                f"the mesh has no surface or node set {name!r}; {suggest(name, known)}"
+            )
+        if not len(self.node_sets[name]):
+            raise ValueError(f"{name!r} holds no corner of a cell")
+        return self.node_sets[name]
 
 
 X_FASTEST = [0, 1, 3, 2, 4, 5, 7, 6]

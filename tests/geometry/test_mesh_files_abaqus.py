@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from mechanobio.geometry.hexahedra import as_hexahedra
 from mechanobio.geometry.mesh_files import read_mesh
 from tests.geometry.test_mesh_files import area, refusal, vector_areas, volume
 
@@ -159,3 +160,19 @@ def test_the_skin_growth_deck(shared, name):
     assert vector_areas(mesh, "surf_skin").sum(axis=0) == pytest.approx([0, 0, -1e4])
     assert set(mesh.node_sets) == {"nskin_fixed", "nskin_fixed_broad", "nskin_fixed_outer"}
     assert "no volume cells, only: F3D4, S4R" in refusal(path, "expander")
+
+
+def test_a_name_gives_all_the_nodes_that_the_file_means_by_it(deck):
+    sets = {"base": "1, 2, 3, 4", "lid": "5, 6", "more": "1, 2, 3, 4, 7", "corner": "8"}
+    cards = "".join(f"*Nset, nset={name}\n{nodes}\n" for name, nodes in sets.items())
+    mesh = read_mesh(deck(CUBE + ENDS + cards), 1.0)
+    assert mesh.nodes_of("base").tolist() == [0, 1, 2, 3]
+    assert mesh.nodes_of("more").tolist() == [0, 1, 2, 3, 6]  # though it covers a face too
+    assert mesh.nodes_of("corner").tolist() == [7]
+    fine = as_hexahedra(mesh, 1)
+    assert fine.points[fine.nodes_of("base"), 2].tolist() == [0] * 9
+    for each in (mesh, fine):
+        with pytest.raises(ValueError, match="'lid' is both a surface and a node set"):
+            each.nodes_of("lid")
+    with pytest.raises(ValueError, match="did you mean 'corner'"):
+        mesh.nodes_of("corners")

@@ -1,5 +1,6 @@
 """A checked mesh with named parts, from what a file of any format holds."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +17,9 @@ from mechanobio.geometry.formats.contents import (
     joined,
 )
 from mechanobio.geometry.formats.serendipity import completed, with_centres
+from mechanobio.geometry.frame import coordinates
 from mechanobio.geometry.jacobians import quality
-from mechanobio.geometry.named_mesh import FACES, CellType, Indices, NamedMesh
+from mechanobio.geometry.named_mesh import FACES, CellType, Indices, Meaning, NamedMesh
 from mechanobio.geometry.reference_cells import mirror_order
 from mechanobio.geometry.row_index import ABSENT, RowIndex
 
@@ -56,15 +58,17 @@ def assemble(contents: Contents) -> NamedMesh:
     table = FaceTable(cells, FACES[mesh.shape])
     _check_overlaps(mesh, table, labels)
 
-    sides = _covered_sides(mesh, table) | _tagged_sides(contents, mesh, table)
+    stated = _tagged_sides(contents, mesh, table)
     for name, listed in contents.sides.items():
         rows = solids.row_of[listed[:, 0]]
         rings = solids.nodes[rows[:, None], FACES[mesh.shape][listed[:, 1]]]
-        sides[name] = table.find(np.where(mirrored[cell_of[rows], None], rings[:, ::-1], rings))
+        stated[name] = table.find(np.where(mirrored[cell_of[rows], None], rings[:, ::-1], rings))
+    sides = _covered_sides(mesh, table) | stated
     surfaces = {name: table.as_surface(found) for name, found in sides.items() if found.size}
     # Only now, for a curve round a corner has all the nodes of a face without being a surface.
     node_sets = _united(node_sets, _nodes_of_groups(contents, "line"))
-    return _without_unused_points(replace(mesh, surfaces=surfaces, node_sets=node_sets))
+    mesh = _without_unused_points(replace(mesh, surfaces=surfaces, node_sets=node_sets))
+    return replace(mesh, meanings=_meanings(mesh, stated))
 
 
 def _kind_of_cells(blocks: list[Block]) -> Kind:
@@ -101,7 +105,7 @@ def _check_coordinates(points: NDArray[np.float64], cells: Indices, labels: Indi
     broken = ~np.isfinite(points).all(axis=1)
     if broken.any() and (found := np.argwhere(broken[cells])).size:
         cell, node = found[0]
-        place = _place(points[cells[cell, node]])
+        place = coordinates(points[cells[cell, node]])
         raise ValueError(f"element {labels[cell]} has a node at {place}, which is not finite")
 
 
@@ -178,7 +182,7 @@ def _tagged_sides(contents: Contents, mesh: NamedMesh, table: FaceTable) -> dict
         for name, group in contents.groups.items():
             rows = faces.among(group)
             if (loose := rows[found[rows] == ABSENT]).size:
-                place = _place(mesh.points[faces.nodes[loose[0]]].mean(axis=0))
+                place = coordinates(mesh.points[faces.nodes[loose[0]]].mean(axis=0))
                 raise ValueError(
                     f"the group {name!r} has a {shape} near {place}, "
                     f"element {faces.labels[loose[0]]}, that is a face of no cell"
@@ -186,6 +190,20 @@ def _tagged_sides(contents: Contents, mesh: NamedMesh, table: FaceTable) -> dict
             if rows.size:
                 sides[name] = found[rows]
     return sides
+
+
+def _meanings(mesh: NamedMesh, stated: Container[str]) -> dict[str, Meaning]:
+    """A surface that the file has not `stated` was made from its node set, and may lack nodes."""
+    is_corner = np.zeros(len(mesh.points), bool)
+    is_corner[mesh.cells[:, : FACES[mesh.shape].max() + 1]] = True
+    meanings: dict[str, Meaning] = {}
+    for name in mesh.surfaces.keys() & mesh.node_sets.keys():
+        nodes, corners = mesh.node_sets[name], mesh.corners_of(mesh.surfaces[name])
+        if np.array_equal(nodes[is_corner[nodes]], _distinct(corners.ravel())):
+            meanings[name] = "surface"
+        else:
+            meanings[name] = "unclear" if name in stated else "node set"
+    return meanings
 
 
 def _without_unused_points(mesh: NamedMesh) -> NamedMesh:
@@ -207,8 +225,4 @@ def _distinct(values: Indices) -> Indices:
 
 
 def _centre(mesh: NamedMesh, cell: int) -> str:
-    return _place(mesh.points[mesh.cells[cell]].mean(axis=0))
-
-
-def _place(point: NDArray[np.float64]) -> str:
-    return f"({', '.join(f'{x:.6g}' for x in point)})"
+    return coordinates(mesh.points[mesh.cells[cell]].mean(axis=0))
