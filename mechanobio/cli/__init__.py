@@ -1,5 +1,6 @@
 """The `mechanobio` command: parse, call, print."""
 
+import gc
 import os
 import signal
 import sys
@@ -12,9 +13,12 @@ from mechanobio.cli.printing import say
 from mechanobio.core.errors import MechanobioError
 
 _INTERRUPTED = 130
+# Python's 700 would have it search the libraries' half a million objects again and again.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # before numpy starts its threads
     os.environ["PETSC_OPTIONS"] = f"-no_signal_handler {os.environ.get('PETSC_OPTIONS', '')}"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit
@@ -31,4 +35,5 @@ def main() -> None:
 
         say("interrupted: earlier results, and the finished runs of a study, are kept", err=True)
         abandon(status)
+    gc.freeze()  # or Python would take the libraries apart, object by object, as it ends
     sys.exit(status)

@@ -1,23 +1,25 @@
-"""Where compiled code is kept between runs."""
+"""Where compiled code, and numbers that are slow to work out, are kept between runs."""
 
 import hashlib
 import os
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, wraps
 from pathlib import Path
 
-import numba
-from llvmlite import binding as llvm
 from platformdirs import user_cache_path
+
+from mechanobio.core.results import write_whole
 
 
 @cache
 def native_cache() -> Path:
     """A writable folder for machine code that was built for this kind of processor."""
+    from llvmlite import binding as llvm
+
     processor = llvm.get_host_cpu_name() + llvm.get_host_cpu_features().flatten()
-    name = hashlib.sha256(processor.encode()).hexdigest()[:12]
-    folder = Path(os.environ.get("MECHANOBIO_CACHE") or user_cache_path("mechanobio")) / name
+    folder = _root() / _digest(processor.encode())
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -26,23 +28,55 @@ def native_cache() -> Path:
     return folder.resolve()
 
 
+def compiled[F: Callable[..., object]](function: F) -> F:
+    """`numba.njit`, cached with the rest of our machine code and not beside the source."""
+    import numba
+
+    chosen = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = chosen or str(native_cache() / "numba" / _version_of(function))
+    try:
+        return numba.njit(cache=True, error_model="numpy")(function)
+    finally:
+        numba.config.CACHE_DIR = chosen
+
+
+def remembered(function: Callable[[str, str], float]) -> Callable[[str, str], float]:
+    """`functools.cache` that lasts from one run to the next, where the cache can be written."""
+
+    @cache
+    @wraps(function)
+    def recall(*arguments: str) -> float:
+        call = repr((function.__name__, arguments)).encode()
+        file = _root() / "numbers" / _version_of(function) / _digest(call)
+        with suppress(OSError, ValueError):
+            return float(file.read_bytes())
+        number = function(*arguments)
+        with suppress(OSError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(repr(number).encode(), file)
+        return number
+
+    return recall
+
+
+def _root() -> Path:
+    return Path(os.environ.get("MECHANOBIO_CACHE") or user_cache_path("mechanobio"))
+
+
 @cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="mechanobio-")
 
 
+def _version_of(function: Callable[..., object]) -> str:
+    """It changes with the function's own file, and with those beside it, which it may call."""
+    return _digest_of_sources(Path(function.__code__.co_filename).parent)
+
+
 @cache
-def _version_of(package: Path) -> str:
-    """Numba notices a change in a function's own file, but not in those of what it calls."""
-    sources = b"".join(file.read_bytes() for file in sorted(package.glob("*.py")))
-    return hashlib.sha256(sources).hexdigest()[:12]
+def _digest_of_sources(package: Path) -> str:
+    return _digest(b"".join(file.read_bytes() for file in sorted(package.glob("*.py"))))
 
 
-def compiled[F: Callable[..., object]](function: F) -> F:
-    """`numba.njit`, cached with the rest of our machine code and not beside the source."""
-    chosen, package = numba.config.CACHE_DIR, Path(function.__code__.co_filename).parent
-    numba.config.CACHE_DIR = chosen or str(native_cache() / "numba" / _version_of(package))
-    try:
-        return numba.njit(cache=True, error_model="numpy")(function)
-    finally:
-        numba.config.CACHE_DIR = chosen
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]

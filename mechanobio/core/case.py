@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pint
 import psutil
 import tomli_w
 from mpi4py import MPI
@@ -25,8 +25,8 @@ from mechanobio.core.plugins import is_reference
 from mechanobio.core.progress import progress_bar
 from mechanobio.core.requirements import naming_what_is_absent
 from mechanobio.core.results import stamp
-from mechanobio.core.tables import Fault, faults_in, plain_word
-from mechanobio.core.text import read_text
+from mechanobio.core.tables import Fault, faults_in
+from mechanobio.core.text import plain_word, read_text
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -199,12 +199,17 @@ class Case:
 
 def _as_written(value: Any) -> object:
     """A Python value in the types that a case file has."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+    if type(value) in (str, int, float, bool, NoneType):
+        return value
     if isinstance(value, Mapping):
         return {str(key): _as_written(entry) for key, entry in value.items() if entry is not None}
-    if isinstance(value, list | tuple) or (isinstance(value, pint.Quantity) and np.ndim(value)):
+    if isinstance(value, list | tuple):
         return list(map(_as_written, value))
-    if isinstance(value, pint.Quantity | Path):
-        return str(value)
-    return value
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+
+    import pint  # slow to import, and the values above have no need of it
+
+    if isinstance(value, pint.Quantity) and np.ndim(value):
+        return list(map(_as_written, value))
+    return str(value) if isinstance(value, pint.Quantity | Path) else value

@@ -1,6 +1,6 @@
 """Tables of a case file: pydantic models that report every fault at once, each by its key."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -16,6 +16,7 @@ from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from mechanobio.core.errors import closest, suggest
 from mechanobio.core.keys import Key
+from mechanobio.core.text import plain_word
 
 type Fault = tuple[Key, str]
 """Where a case is wrong, and why."""
@@ -23,15 +24,6 @@ type Fault = tuple[Key, str]
 Positive = Field(gt=0)
 NotNegative = Field(ge=0)
 Count = Annotated[int, Field(strict=True, gt=0)]
-
-
-def plain_word(value: object) -> object:
-    """A word that names a choice, however it was capitalised or hyphenated."""
-    if not isinstance(value, str):
-        return value
-    return "-".join(value.lower().replace("_", " ").split())
-
-
 AnySpelling = BeforeValidator(plain_word)
 
 
@@ -104,6 +96,14 @@ class Table(BaseModel):
         if faults := faults or list(table.faults()):
             raise invalid(faults)
         return table
+
+
+def fault_if_raised(key: Key, attempt: Callable[[], object]) -> Iterator[Fault]:
+    """The `ValueError` of something such as reading a file, as that key's fault."""
+    try:
+        attempt()
+    except ValueError as error:
+        yield key, str(error)
 
 
 def choose[T](data: object, tag: str, options: Mapping[str, T]) -> T:

@@ -1,8 +1,15 @@
-"""Users' text files."""
+"""Users' text: their files, and their spellings."""
 
 from pathlib import Path
 
 from mechanobio.core.errors import InputError
+
+
+def plain_word(value: object) -> object:
+    """A word that names a choice, however it was capitalised or hyphenated."""
+    if not isinstance(value, str):
+        return value
+    return "-".join(value.lower().replace("_", " ").split())
 
 
 def read_text(path: Path, largest: int) -> str:

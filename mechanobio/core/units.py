@@ -5,11 +5,15 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from numbers import Real
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import pint
 from pydantic import Field, GetCoreSchemaHandler
 from pydantic_core import core_schema
+
+from mechanobio.core.cache import remembered
+
+if TYPE_CHECKING:
+    import pint
 
 _QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(.*?)\s*", re.DOTALL)
 # Digits may appear only as short exponents: pint would evaluate any arithmetic that it is given.
@@ -36,7 +40,7 @@ class Unit:
             raise ValueError(f"the comma in {value!r} is ambiguous; write decimals with a point")
         if self.symbol and not unit:
             raise ValueError(f"{value!r} needs a unit: write {self._example(number)}")
-        magnitude = float(number) * _factor(unit, self.symbol)
+        magnitude = float(number) * (1 if unit == self.symbol else _factor(unit, self.symbol))
         if not math.isfinite(magnitude):
             raise ValueError(f"{value!r} is too large")
         # Conversion factors are inexact, and "168 hour" has to be the same time as "7 day".
@@ -57,15 +61,15 @@ def unit_of(quantity: object) -> str:
     return match[2] if match else ""
 
 
-@cache
+@remembered  # Pint is slow to load, and its own cache is not safe for ranks that start together.
 def _factor(written: str, symbol: str) -> float:
-    if written == symbol:
-        return 1.0
+    import pint
+
     spelled = _for_pint(written)
     unknown = ValueError(f"{written!r} is not a known unit (units are case-sensitive)")
     if not _UNIT.fullmatch(spelled):
         raise unknown
-    registry = pint.get_application_registry()  # type: ignore[no-untyped-call]
+    registry = _registry()
     try:
         unit = registry.parse_units(spelled)
     except Exception as error:  # pint's parser lets tokenizer and arithmetic errors through
@@ -84,6 +88,14 @@ def _factor(written: str, symbol: str) -> float:
             f"{written!r} is no multiple of {symbol or 'a number'}; convert it yourself"
         )
     return float(factor)
+
+
+@cache
+def _registry() -> "pint.UnitRegistry[float]":
+    """Not the application's, in which a script could give a unit another meaning."""
+    import pint
+
+    return pint.UnitRegistry()
 
 
 def _for_pint(unit: str) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from mechanobio.core.input_files import File, LengthUnit
-from mechanobio.core.tables import Fault, Table
+from mechanobio.core.tables import Fault, Table, fault_if_raised
 from mechanobio.geometry.named_mesh import NamedMesh
 
 Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
@@ -20,10 +20,7 @@ class MeshFile(Table):
     part: str | None = None
 
     def faults(self) -> Iterator[Fault]:
-        try:
-            mesh_in(self)
-        except ValueError as error:
-            yield ("file",), str(error)
+        return fault_if_raised(("file",), lambda: mesh_in(self))
 
 
 @lru_cache(maxsize=2)

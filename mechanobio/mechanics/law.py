@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 from pydantic import ValidationInfo
 
 from mechanobio.core.plugins import describe_failure, is_reference, load_class
-from mechanobio.core.tables import Table, choose, invalid, plain_word
+from mechanobio.core.tables import Table, choose, invalid
+from mechanobio.core.text import plain_word
 from mechanobio.fem.symbols import Expr, abstract_constant, scalar
 
 _TRIAL_INPUTS = (0.11, 0.04, 0.02, 0.03, 0.07, 0.01, 0.02, 0.03, 0.05)

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from importlib import import_module, resources
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
-
-from mechanobio.core.case import Case, changed, read_case_file, refusal
 from mechanobio.core.errors import InputError, suggest
 from mechanobio.core.requirements import naming_what_is_absent
-from mechanobio.core.tables import choose, faults_in, plain_word
+from mechanobio.core.text import plain_word
+
+if TYPE_CHECKING:
+    from mechanobio.core.case import Case
 
 # Each package has a `MODEL`, its subclass of `core.model.Model`, and a `template.toml`.
 PACKAGES = {
@@ -23,11 +24,16 @@ PACKAGES = {
 }
 
 
-def load(path: str | PathLike[str], values: Mapping[str, object] | None = None) -> Case:
+def load(path: str | PathLike[str], values: Mapping[str, object] | None = None) -> "Case":
     """Read a case file, change `values` as `Case.with_values` does, and validate all of it.
 
     Raises `InputError`, which lists every fault.
     """
+    from pydantic import ValidationError  # these are slow to import, and a template needs none
+
+    from mechanobio.core.case import Case, changed, read_case_file, refusal
+    from mechanobio.core.tables import choose, faults_in
+
     path = Path(path)
     data = changed(read_case_file(path), values or {}, path)
     try:

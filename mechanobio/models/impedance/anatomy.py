@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.errors import suggest
-from mechanobio.core.tables import Fault, plain_word
+from mechanobio.core.tables import Fault
+from mechanobio.core.text import plain_word
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.frame import written
 from mechanobio.geometry.named_mesh import FACES, NamedMesh

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from mechanobio.core.input_files import LengthUnit
-from mechanobio.core.tables import Fault, Table, plain_word
+from mechanobio.core.tables import Fault, Table
+from mechanobio.core.text import plain_word
 from mechanobio.core.units import Unit
 from mechanobio.models.tumour.cells import CellType
 
