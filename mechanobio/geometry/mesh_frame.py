@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import meshio
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import meshio  # slow to import, and a run may write nothing
 
 _SYMMETRIC_TENSOR = ([0, 1, 2, 0, 1, 0], [0, 1, 2, 1, 2, 2])  # XX, YY, ZZ, XY, YZ, XZ
 
@@ -22,7 +24,9 @@ class MeshFrame:
     in_cells: dict[str, NDArray[Any]]
     """Scalars, vectors, or symmetric 3 x 3 tensors."""
 
-    def as_meshio(self) -> meshio.Mesh:
+    def as_meshio(self) -> "meshio.Mesh":
+        import meshio
+
         in_cells = {
             name: [values[:, *_SYMMETRIC_TENSOR] if values.ndim == 3 else values]
             for name, values in self.in_cells.items()
@@ -31,4 +35,4 @@ class MeshFrame:
         return meshio.Mesh(self.points, cells, dict(self.at_points), in_cells)
 
     def write(self, path: Path) -> None:
-        meshio.vtu.write(path, self.as_meshio(), compression=None)
+        self.as_meshio().write(path, "vtu", compression=None)

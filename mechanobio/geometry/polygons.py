@@ -1,9 +1,9 @@
-"""Polygons in a plane, as rows of their corners."""
+"""Polygons, as rows of their corners."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-type Array = NDArray[np.float64]
+from mechanobio.geometry.frame import Array
 
 
 def encloses(polygon: Array, points: Array) -> NDArray[np.bool_]:
@@ -19,8 +19,33 @@ def spread_over(polygon: Array, across: int) -> Array:
     return np.vstack([grid[encloses(polygon, grid)], polygon])
 
 
+def vector_areas(corners: Array) -> Array:
+    """Of triangles or quadrilaterals in space, towards where their corners run anticlockwise."""
+    return np.cross(corners[:, 2] - corners[:, 0], corners[:, -1] - corners[:, 1]) / 2
+
+
+def nearest_points(triangles: Array, point: Array) -> Array:
+    """On each triangle in space: the foot of the perpendicular, or else a point of an edge."""
+    arms, edges = triangles - point, np.roll(triangles, -1, axis=1) - triangles
+    shares = -np.vecdot(arms, edges) / np.vecdot(edges, edges)
+    on_edges = arms + shares.clip(0, 1)[..., None] * edges
+    nearest = on_edges[np.arange(len(arms)), np.vecdot(on_edges, on_edges).argmin(axis=1)]
+
+    normals = vector_areas(triangles)
+    over = (np.vecdot(np.cross(arms, edges), normals[:, None]) > 0).all(axis=1)
+    arms, normals = arms[over, 0], normals[over]
+    nearest[over] = normals * (np.vecdot(arms, normals) / np.vecdot(normals, normals))[:, None]
+    return point + nearest
+
+
 def unshared_edges(faces: NDArray[np.int64]) -> NDArray[np.int64]:
     """Of faces that list their corners in order around them."""
-    edges = np.sort(np.stack([faces, np.roll(faces, -1, axis=1)], axis=-1).reshape(-1, 2))
-    edges, uses = np.unique(edges, axis=0, return_counts=True)
-    return edges[uses == 1]
+    count = int(faces.max(initial=0)) + 1
+    keys, uses = np.unique(edge_keys(faces, count), return_counts=True)
+    return np.column_stack(np.divmod(keys[uses == 1], count))
+
+
+def edge_keys(faces: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """For the edge that leaves each corner: its lower end times `count`, plus its higher."""
+    ends = np.roll(faces, -1, axis=1)
+    return np.minimum(faces, ends) * count + np.maximum(faces, ends)

@@ -9,6 +9,7 @@ from mechanobio.geometry.frame import Array, Frame
 from mechanobio.geometry.heights import Heights
 from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
 from mechanobio.geometry.patch import Patch, patch_over
+from mechanobio.geometry.polygons import vector_areas
 from mechanobio.geometry.surface import Surface
 
 # Surfaces that are added to the mesh. No file's names have a line break.
@@ -34,10 +35,10 @@ def sheet_of(mesh: NamedMesh, underside: str | None) -> Sheet:
     faces = FaceTable(mesh.cells, FACES[mesh.shape])
     outer = faces.as_surface(faces.outer_sides())
     corners = mesh.points[mesh.corners_of(outer)]
-    middles, areas = corners.mean(axis=1), _vector_areas(corners)
+    middles, areas = corners.mean(axis=1), vector_areas(corners)
     span = np.ptp(mesh.points, axis=0).max() / _SPANS
     if underside:
-        up = -_vector_areas(mesh.points[mesh.corners_of(mesh.surfaces[underside])]).sum(axis=0)
+        up = -vector_areas(mesh.points[mesh.corners_of(mesh.surfaces[underside])]).sum(axis=0)
     else:
         up = _convex_side(mesh.points)
     frame = Frame.facing(np.zeros(3), up / np.linalg.norm(up))
@@ -56,10 +57,6 @@ def sheet_of(mesh: NamedMesh, underside: str | None) -> Sheet:
     broad = np.linalg.norm(areas[np.abs(facing) > _BROAD], axis=1).sum() / 2
     surfaces = mesh.surfaces | {UNDERSIDE: below, SIDES: outer[np.abs(facing) <= _BROAD]}
     return Sheet(replace(mesh, surfaces=surfaces), patch, Heights(top, span), float(volume / broad))
-
-
-def _vector_areas(corners: Array) -> Array:
-    return np.cross(corners[:, 2] - corners[:, 0], corners[:, -1] - corners[:, 1]) / 2
 
 
 def _convex_side(points: Array) -> Array:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.mesh_frame import MeshFrame
-from mechanobio.geometry.named_mesh import X_FASTEST
+from mechanobio.geometry.named_mesh import FACES, X_FASTEST, Indices
 from mechanobio.geometry.symmetry import Symmetry
 
-_VTK_CELLS = {4: ("quad", [0, 1, 3, 2]), 8: ("hexahedron", X_FASTEST)}
+_KINDS = {4: "quad", 8: "hexahedron"}
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,20 @@ class Snapshot:
         points, displacement = np.hstack([[part.points, part.displacement] for part in parts])
         return cls(points, np.concatenate(cells), displacement, {})
 
+    @property
+    def vtk_cells(self) -> Indices:
+        """In VTK's order, which runs around a quadrilateral."""
+        return self.cells[:, X_FASTEST[: self.cells.shape[1]]]
+
     def frame(self) -> MeshFrame:
-        kind, order = _VTK_CELLS[self.cells.shape[1]]
-        moved = {"displacement": self.displacement}
-        return MeshFrame(self.points, kind, self.cells[:, order], moved, self.in_cells)
+        kind, moved = _KINDS[self.cells.shape[1]], {"displacement": self.displacement}
+        return MeshFrame(self.points, kind, self.vtk_cells, moved, self.in_cells)
+
+    def outer_faces(self, shown: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+        """Of these hexahedra alone: the points around each face, and its cell."""
+        cells, faces = self.vtk_cells[shown], FACES["hexahedron"]
+        owners, sides = np.divmod(FaceTable(cells, faces).outer_sides(), len(faces))
+        return cells[owners[:, None], faces[sides]], np.flatnonzero(shown)[owners]
 
     def unfolded(self, symmetry: Symmetry) -> "Snapshot":
         """This part with its mirror images, which share their nodes on the planes."""

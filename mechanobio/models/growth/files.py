@@ -42,6 +42,6 @@ class Files:
             from mechanobio.models.growth.picture import draw  # only rank 0 needs matplotlib
 
             self._series.finish()
-            draw(self._folder / PICTURE, self._latest.frame(), title, curve)
+            draw(self._folder / PICTURE, self._latest, title, curve)
 
         on_root(self._solid.field.mesh.comm, write)
