@@ -1,14 +1,16 @@
 """The surface of a box without its base, and a spline control net that is wrapped over it."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.spatial import KDTree
 
 from mechanobio.geometry.grid import Grid
 from mechanobio.geometry.symmetry import Symmetry
+
+if TYPE_CHECKING:
+    from scipy import sparse  # slow to import, and checking a case needs no net
 
 type Placement = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
@@ -28,12 +30,14 @@ class Bag:
         self.points = place(in_box)
         self.on_base = in_box[:, 2] == box.lines[2][0]
 
-    def control_net(self) -> tuple[NDArray[np.float64], sparse.csr_array]:
+    def control_net(self) -> tuple[NDArray[np.float64], "sparse.csr_array"]:
         """The net at rest, and the matrix that moves it by the displacements of `points`.
 
         The top's nodes are the middle of the net. Each ring around them samples the next level
         down the sides, so that one regular net covers the corners too.
         """
+        from scipy import sparse
+
         nx, ny, levels = self._box.cells_along
         i, j = np.meshgrid(
             np.arange(-levels, nx + levels + 1), np.arange(-levels, ny + levels + 1), indexing="ij"
@@ -64,6 +68,8 @@ class Bag:
         self, points: NDArray[np.float64], net: NDArray[np.float64]
     ) -> NDArray[np.int64]:
         """The row and column of the top's control point that is nearest to each point."""
+        from scipy.spatial import KDTree
+
         levels = self._box.cells_along[2]
         top = net[levels:-levels, levels:-levels]
         nearest = KDTree(top.reshape(-1, 3)).query(points)[1]

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from mechanobio.geometry import rays
 from mechanobio.geometry.files import blaming
+from mechanobio.geometry.frame import Array
+from mechanobio.geometry.named_mesh import Indices
 from mechanobio.geometry.shells import Shells, closed_shells
-from mechanobio.geometry.surface import Array, Indices, Surface, read_surface
+from mechanobio.geometry.surface import Surface, read_surface
 
 _SAMPLES = 100_000
 _ASKEW = np.sqrt([2, 3, 5])  # a direction that lies in no face that anyone would draw

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from math import cos, pi, sin
 
 import numpy as np
-from numpy.typing import NDArray
 
-type Array = NDArray[np.float64]
+from mechanobio.geometry.frame import Array
 
 _POINTS_ON_A_SIDE = 40
 

@@ -1,12 +1,9 @@
 """A smooth surface as a height over a plane."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
-from scipy.interpolate import NdBSpline
-from scipy.sparse.linalg import spsolve
 
-type Array = NDArray[np.float64]
+from mechanobio.geometry.frame import Array
 
 _DEGREE = 3
 _MOST_SPANS = 80
@@ -18,6 +15,9 @@ class Heights:
 
     def __init__(self, points: Array, span: float) -> None:
         """Detail that is smaller than about two of `span` is smoothed away."""
+        from scipy.interpolate import NdBSpline  # slow to import, and flat skin needs neither
+        from scipy.sparse.linalg import spsolve
+
         low, high = points[:, :2].min(axis=0), points[:, :2].max(axis=0)
         spans = np.ceil((high - low) / span).astype(int).clip(1, _MOST_SPANS)
         knots = tuple(

@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.geometry.frame import Array
 from mechanobio.geometry.named_mesh import FACES, CellType, Indices, NamedMesh
-from mechanobio.geometry.reference_cells import NODES
+from mechanobio.geometry.reference_cells import NODES, shape_functions
 from mechanobio.geometry.row_index import RowIndex
-
-type Array = NDArray[np.float64]
 
 _CORNERS = NODES["hexahedron"]
 _FROM_EACH_CORNER = [[0, 1, 2, 3], [1, 2, 0, 3], [2, 0, 1, 3], [3, 0, 2, 1]]  # all right-handed
@@ -38,7 +36,7 @@ def as_hexahedra(mesh: NamedMesh, refinements: int) -> NamedMesh:
     if mesh.degree > 1:
         nodes = np.empty((len(mesh.cells), len(unit.points)), np.int64)
         nodes[:, unit.cells.ravel()] = fine.cells.reshape(len(nodes), -1)
-        fine.points[nodes] = _shape_functions(kind, unit.points) @ mesh.points[mesh.cells]
+        fine.points[nodes] = shape_functions(kind, unit.points) @ mesh.points[mesh.cells]
     return fine
 
 
@@ -96,7 +94,7 @@ def _pattern(kind: CellType) -> _Pattern:
         places = (_CORNERS[:, None] + _CORNERS) / 2
 
     def corners_around(points: Array) -> NDArray[np.bool_]:
-        return _shape_functions(linear, points) > 1e-9
+        return shape_functions(linear, points) > 1e-9
 
     new = np.unique(places.reshape(-1, 3), axis=0)
     new = new[~(new[:, None] == own).all(axis=2).any(axis=1)]
@@ -112,16 +110,6 @@ def _pattern(kind: CellType) -> _Pattern:
         for face in FACES["tetrahedron" if linear == "tetra" else "hexahedron"]
     ]
     return _Pattern(between, children, np.array(sides))
-
-
-def _shape_functions(kind: CellType, points: Array) -> Array:
-    """A row for each point of the reference cell, and a column for each node."""
-    degree = 2 if kind[-1].isdigit() else 1
-    powers = np.array(list(product(range(degree + 1), repeat=3)))
-    if kind.startswith("tetra"):
-        powers = powers[powers.sum(axis=1) <= degree]
-    at_nodes, at_points = ((each ** powers[:, None]).prod(axis=2) for each in (NODES[kind], points))
-    return np.linalg.solve(at_nodes, at_points).T
 
 
 def _without_midside_nodes(mesh: NamedMesh) -> NamedMesh:

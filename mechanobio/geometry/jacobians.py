@@ -4,13 +4,11 @@ from functools import cache
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mechanobio.core.cache import compiled
+from mechanobio.geometry.frame import Array
 from mechanobio.geometry.named_mesh import CellType, Indices, NamedMesh
-from mechanobio.geometry.reference_cells import NODES
-
-type Array = NDArray[np.float64]
+from mechanobio.geometry.reference_cells import shape_functions
 
 # A hexahedron of eight nodes can be warped, and so can fold between its corners.
 _SAMPLES_ALONG_AN_EDGE = {"tetra": 1, "tetra10": 5, "hexahedron": 3, "hexahedron27": 5}
@@ -24,25 +22,20 @@ def quality(mesh: NamedMesh) -> Array:
     return _least_scaled_jacobians(
         np.ascontiguousarray(mesh.points, np.float64),
         np.ascontiguousarray(mesh.cells, np.int64),
-        _shape_gradients(mesh.cell_type, mesh.degree),
+        _shape_gradients(mesh.cell_type),
         mesh.shape == "tetrahedron",
     )
 
 
 @cache
-def _shape_gradients(cell_type: CellType, degree: int) -> Array:
+def _shape_gradients(cell_type: CellType) -> Array:
     """For each node, along each axis at each sample in turn."""
     ticks = np.linspace(0, 1, _SAMPLES_ALONG_AN_EDGE[cell_type])
     samples = np.array(list(product(ticks, repeat=3)))
-    powers = np.array(list(product(range(degree + 1), repeat=3)))
     if cell_type.startswith("tetra"):
-        samples, powers = samples[samples.sum(axis=1) <= 1], powers[powers.sum(axis=1) <= degree]
-    values = (NODES[cell_type] ** powers[:, None]).prod(axis=2)
-    slopes = [
-        powers[:, [axis]] * (samples ** np.maximum(powers - step, 0)[:, None]).prod(axis=2)
-        for axis, step in enumerate(np.eye(3))
-    ]
-    return np.ascontiguousarray(np.linalg.solve(values, np.hstack(slopes)))
+        samples = samples[samples.sum(axis=1) <= 1]
+    slopes = [shape_functions(cell_type, samples, along) for along in range(3)]
+    return np.ascontiguousarray(np.vstack(slopes).T)
 
 
 @compiled

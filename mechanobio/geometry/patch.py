@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import ConvexHull, KDTree
 
-from mechanobio.geometry.frame import Frame, written
-from mechanobio.geometry.heights import Array, Heights
-from mechanobio.geometry.polygons import encloses, spread_over, unshared_edges
+from mechanobio.geometry.frame import Array, Frame, written
+from mechanobio.geometry.heights import Heights
+from mechanobio.geometry.polygons import encloses, nearest_points, spread_over, unshared_edges
 from mechanobio.geometry.surface import Surface, groups
 
 _SAMPLES = 30_000
@@ -40,10 +40,8 @@ def round_patch(surface: Surface, centre: Array, radius: float, span: float) -> 
 
     Holes are bridged, and the way that triangles face does not matter. Raises `ValueError`.
     """
-    import trimesh
-
-    corners = surface.points[surface.triangles]
-    nearest = trimesh.triangles.closest_point(corners, np.tile(centre, (len(corners), 1)))
+    candidates = _perhaps_within(surface, centre, _AROUND * radius)
+    nearest = nearest_points(surface.points[surface.triangles[candidates]], centre)
     distances = np.linalg.norm(nearest - centre, axis=1)
     middle = nearest[distances.argmin()]
     if distances.min() > radius / 3:
@@ -51,8 +49,8 @@ def round_patch(surface: Surface, centre: Array, radius: float, span: float) -> 
             f"its centre is {distances.min():.3g} mm from the surface, which spans "
             f"{written(surface.bounds[0])} to {written(surface.bounds[1])}; check the file's unit"
         )
-    near = np.flatnonzero(distances < _AROUND * radius + distances.min())
-    triangles = _joined_to(surface, near, distances[near].argmin())
+    near = distances < _AROUND * radius + distances.min()
+    triangles = _joined_to(surface, candidates[near], distances[near].argmin())
     points, facing = _samples(surface, triangles)
     points = points[np.linalg.norm(points - middle, axis=1) < _AROUND * radius]
     frame = _frame(surface, points, facing, middle)
@@ -82,6 +80,13 @@ def patch_over(surface: Surface, frame: Frame, span: float) -> Patch:
     if (plan[:, 0] * np.roll(plan[:, 1], -1) - plan[:, 1] * np.roll(plan[:, 0], -1)).sum() < 0:
         plan = plan[::-1]
     return _checked(Patch(frame, Heights(frame.local(points), span), plan), points, span)
+
+
+def _perhaps_within(surface: Surface, centre: Array, reach: float) -> NDArray[np.intp]:
+    """All triangles that are no more than `reach` farther than the nearest, and a few others."""
+    distances = np.linalg.norm(surface.points - centre, axis=1)
+    sizes = np.linalg.norm(np.ptp(surface.points[surface.triangles.T], axis=0), axis=1)
+    return np.flatnonzero(distances[surface.triangles[:, 0]] - sizes <= distances.min() + reach)
 
 
 def _rim_of(surface: Surface) -> Array:

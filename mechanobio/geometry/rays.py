@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from mechanobio.core.cache import compiled
+from mechanobio.geometry.frame import Array
+from mechanobio.geometry.named_mesh import Indices
 from mechanobio.geometry.shells import Shells
-from mechanobio.geometry.surface import Array, Indices
 
 _RAYS_AT_ONCE = 1 << 15
 

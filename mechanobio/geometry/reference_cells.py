@@ -1,8 +1,11 @@
 """Where the nodes of each kind of cell lie in the unit cell, in VTK's order."""
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.geometry.frame import Array
 from mechanobio.geometry.named_mesh import FACES, CellType, Indices
 
 _TETRAHEDRON = "000 200 020 002  100 110 010 001 101 011"
@@ -22,6 +25,24 @@ NODES: dict[CellType, NDArray[np.float64]] = {
     "hexahedron": _halves(_HEXAHEDRON)[:8],
     "hexahedron27": _halves(_HEXAHEDRON),
 }
+
+
+def shape_functions(cell_type: CellType, points: Array, along: int | None = None) -> Array:
+    """Or their slopes `along` an axis: a row for each point of the unit cell, a column a node."""
+    degree = 2 if cell_type[-1].isdigit() else 1
+    powers = np.array(list(product(range(degree + 1), repeat=3)))
+    if cell_type.startswith("tetra"):
+        powers = powers[powers.sum(axis=1) <= degree]
+
+    def monomials(at: Array, powers: Indices) -> Array:
+        return (at ** powers[:, None]).prod(axis=2)
+
+    if along is None:
+        wanted = monomials(points, powers)
+    else:
+        lowered = np.maximum(powers - (np.arange(3) == along), 0)
+        wanted = powers[:, [along]] * monomials(points, lowered)
+    return np.linalg.solve(monomials(NODES[cell_type], powers), wanted).T
 
 
 def mirror_order(cell_type: CellType) -> Indices:

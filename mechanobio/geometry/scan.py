@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 
 from mechanobio.core.cache import compiled
 from mechanobio.geometry.files import blaming
+from mechanobio.geometry.frame import Array
 from mechanobio.geometry.phases import automatic_threshold
 from mechanobio.geometry.pieces import Mask, drop_specks
 from mechanobio.geometry.stack import Image, Stack, open_stack
 from mechanobio.geometry.voxel_area import exposed_area
-
-type Array = NDArray[np.float64]
 
 BYTES_A_VOXEL = 2
 """The whole mask and its cropped copy."""

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mechanobio.geometry.surface import Indices, Surface, distinct_rows, groups
+from mechanobio.geometry.named_mesh import Indices
+from mechanobio.geometry.surface import Surface, distinct_rows, groups
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mechanobio.core.cache import compiled
-
-type Array = NDArray[np.float64]
-type Indices = NDArray[np.int64]
+from mechanobio.geometry.frame import Array
+from mechanobio.geometry.named_mesh import Indices
 
 _MOST_ITERATIONS = 30
 _TOLERANCE = 1e-9  # in cells of the net

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from mechanobio.geometry.files import blaming, decoding
-
-type Array = NDArray[np.float64]
-type Indices = NDArray[np.int64]
+from mechanobio.geometry.frame import Array
+from mechanobio.geometry.named_mesh import Indices
+from mechanobio.geometry.polygons import edge_keys
 
 MOST_TRIANGLES = 5_000_000
 MOST_BYTES = 10**9
@@ -49,9 +49,7 @@ class Surface:
     @cached_property
     def edges(self) -> tuple[Indices, Indices]:
         """The two ends of each edge, lower first, and the edge that leaves each corner."""
-        start, end = self.triangles, np.roll(self.triangles, -1, axis=1)
-        keys = np.minimum(start, end) * len(self.points) + np.maximum(start, end)
-        keys, edge_of = np.unique(keys, return_inverse=True)
+        keys, edge_of = np.unique(edge_keys(self.triangles, len(self.points)), return_inverse=True)
         return np.column_stack(np.divmod(keys, len(self.points))), edge_of
 
     @property

@@ -7,12 +7,10 @@ sharp edges off, and loses area in proportion to its width, so two widths are ex
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mechanobio.core.cache import compiled
+from mechanobio.geometry.frame import Array
 from mechanobio.geometry.pieces import Mask, outside
-
-type Array = NDArray[np.float64]
 
 _NARROW, _WIDE = 1.75, 3.0  # standard deviations in voxels; less would leave the steps showing
 _FACES_SAMPLED = 60_000
@@ -63,19 +61,26 @@ def _gradients(liquid: Mask, centres: Array, width: float) -> Array:
     reach = np.ceil(3 * width)
     bell = np.exp(-((np.arange(2 * reach + 1) / 2 / width) ** 2) / 2)  # by half voxels
     gradients = np.zeros_like(centres)
+    # Summing along z and y first leaves rows along x, which the processor adds several at a time.
+    mass, along_z, along_y = np.empty(len(bell)), np.empty(len(bell)), np.empty(len(bell))
     for n in range(len(centres)):
         z, y, x = centres[n]
+        across = _window(x, reach, liquid.shape[2])
+        mass[:], along_z[:], along_y[:] = 0.0, 0.0, 0.0
         for k in _window(z, reach, liquid.shape[0]):
             for j in _window(y, reach, liquid.shape[1]):
-                mass = moment = 0.0
-                for i in _window(x, reach, liquid.shape[2]):
-                    weight = 0.0 if liquid[k, j, i] else bell[int(2 * abs(i - x))]
-                    mass += weight
-                    moment += weight * (i - x)
+                row = liquid[k, j, across.start : across.stop]
                 weight = bell[int(2 * abs(k - z))] * bell[int(2 * abs(j - y))]
-                gradients[n, 0] += weight * mass * (k - z)
-                gradients[n, 1] += weight * mass * (j - y)
-                gradients[n, 2] += weight * moment
+                for i in range(len(row)):
+                    solid = weight * (1 - row[i])
+                    mass[i] += solid
+                    along_z[i] += solid * (k - z)
+                    along_y[i] += solid * (j - y)
+        for i, place in enumerate(across):
+            weight = bell[int(2 * abs(place - x))]
+            gradients[n, 0] += weight * along_z[i]
+            gradients[n, 1] += weight * along_y[i]
+            gradients[n, 2] += weight * mass[i] * (place - x)
     return gradients
 
 
