@@ -19,7 +19,8 @@ _NEARBY_SPACINGS = (1, 0.96, 1.04, 0.9, 0.8)
 _LEAST_QUALITY = 0.3
 _OPTIONS = {
     "Mesh.RecombineAll": 1,
-    "Mesh.RecombinationAlgorithm": 3,  # which leaves no triangle, given even curves
+    # Simple and all quadrilaterals, given even curves. Blossom leaves flat corners on a round rim.
+    "Mesh.RecombinationAlgorithm": 2,
     "Mesh.Smoothing": 10,
 }
 
