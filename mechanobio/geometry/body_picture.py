@@ -12,7 +12,7 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from PIL import Image
 
-from mechanobio.core.figures import CURVE_COLOUR, styled
+from mechanobio.core.figures import CURVE_COLOUR, save, styled
 from mechanobio.geometry.frame import Array, Frame
 from mechanobio.geometry.polygons import vector_areas
 
@@ -92,7 +92,7 @@ class BodyPicture:
             self._scene.autoscale(False)
 
     def save(self, path: Path) -> None:
-        self._figure.savefig(path)
+        save(self._figure, path)
 
     def animate(self, path: Path, scenes: Iterable[float]) -> None:
         """`scenes` shows each in turn, and yields its time. The last stays for a second more."""

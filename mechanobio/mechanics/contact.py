@@ -17,6 +17,8 @@ from mechanobio.core.parallel import total
 from mechanobio.fem.field import Field
 from mechanobio.fem.stiffness import Stiffness, Tangent
 from mechanobio.fem.system import Vector
+from mechanobio.geometry.named_mesh import X_FASTEST
+from mechanobio.geometry.polygons import vector_areas
 from mechanobio.geometry.spline import Projection, project
 
 type Indices = NDArray[np.int64]
@@ -137,8 +139,7 @@ class Contact:
 
 
 def facet_areas(corners: NDArray[np.float64]) -> NDArray[np.float64]:
-    diagonals = corners[:, 3] - corners[:, 0], corners[:, 2] - corners[:, 1]
-    return np.linalg.norm(np.cross(*diagonals), axis=1) / 2
+    return np.linalg.norm(vector_areas(corners[:, X_FASTEST[:4]]), axis=1)
 
 
 def _components(nodes: Indices) -> Indices:

@@ -8,7 +8,15 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo
 
 from mechanobio.core.input_files import File, LengthUnit
-from mechanobio.core.tables import AnySpelling, Fault, NotNegative, Table, choose, invalid
+from mechanobio.core.tables import (
+    AnySpelling,
+    Fault,
+    NotNegative,
+    Table,
+    choose,
+    fault_if_raised,
+    invalid,
+)
 from mechanobio.core.units import Extent, Length, Number
 from mechanobio.geometry import shapes
 from mechanobio.geometry.body import Body
@@ -124,10 +132,7 @@ class _Source(Table):
     def read(self) -> Body: ...
 
     def faults(self) -> Iterator[Fault]:
-        try:
-            _body_in(self)
-        except ValueError as error:
-            yield ("file",), str(error)
+        return fault_if_raised(("file",), lambda: _body_in(self))
 
 
 @lru_cache(maxsize=2)

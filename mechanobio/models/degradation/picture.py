@@ -10,9 +10,10 @@ from matplotlib.figure import Figure, SubFigure
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from mechanobio.core.figures import CURVE_COLOUR, save, styled
 from mechanobio.models.degradation.nodes import Array
 
-_METAL, _LOST, _CURVE = "#55616c", "#f2b880", "#2a6f97"
+_METAL, _LOST = "#55616c", "#f2b880"
 _LIGHT = np.array([0.45, -0.8, -0.4])  # from above the eye, and to its left
 _RIM = 2  # nodes of liquid around the implant
 _MOST_NODES_ACROSS = 300
@@ -44,12 +45,13 @@ def _lit(shape: Array, cell: Array) -> Array:
     return np.stack([0.92 * grey, 0.96 * grey, grey, seen], axis=-1)
 
 
+@styled
 def draw(path: Path, portraits: dict[float, Portrait], result: xr.Dataset, curve: Array) -> None:
     figure = Figure(figsize=(12, 5.2), dpi=120, layout="constrained")
     halves = figure.add_gridspec(1, 2, width_ratios=[2.1, 1])
     _draw_implants(figure.add_subfigure(halves[0]), portraits, result)
     _draw_curves(figure.add_subfigure(halves[1]), result, curve)
-    figure.savefig(path)
+    save(figure, path)
 
 
 def _draw_implants(figure: SubFigure, portraits: dict[float, Portrait], result: xr.Dataset) -> None:
@@ -76,8 +78,8 @@ def _draw_curves(figure: SubFigure, result: xr.Dataset, curve: Array) -> None:
     above, below = figure.subplots(2, sharex=True)
     times = result["time"].values
     curve = np.vstack([curve, [2 * max(curve[-1, 0], *times), curve[-1, 1]]])  # once all is gone
-    above.plot(curve[:, 0], 100 * curve[:, 1], color=_CURVE)
-    above.plot(times, 100 * result["volume_loss"], "o", color=_CURVE, ms=4, clip_on=False)
+    above.plot(curve[:, 0], 100 * curve[:, 1], color=CURVE_COLOUR)
+    above.plot(times, 100 * result["volume_loss"], "o", color=CURVE_COLOUR, ms=4, clip_on=False)
     most = 110 * result["volume_loss"].values.max(initial=0)
     above.set(ylabel="volume loss (%)", xlim=(0, times.max(initial=0) or 1), ylim=(0, most or 1))
 
@@ -88,6 +90,4 @@ def _draw_curves(figure: SubFigure, result: xr.Dataset, curve: Array) -> None:
     for name, share in shares.items():
         below.plot([0, *times], [100, *100 * share], "o-", ms=4, label=name, clip_on=False)
     below.set(xlabel="time (day)", ylabel="remaining (%)", ylim=(0, 105))
-    below.legend(frameon=False, fontsize=9)
-    for axes in (above, below):
-        axes.spines[["top", "right"]].set_visible(False)
+    below.legend(fontsize=9)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
+from mechanobio.core.figures import save, styled
 from mechanobio.models.fuzzy.memberships import Variable
 
 if TYPE_CHECKING:
@@ -17,33 +17,34 @@ if TYPE_CHECKING:
 _MOST_INPUTS, _MOST_OUTPUTS, _POINTS = 4, 3, 100
 
 
+@styled
 def draw(path: Path, case: "Fuzzy", result: xr.Dataset) -> None:
     outputs = list(case.responses)[:_MOST_OUTPUTS]
     shown = {
         **dict(list(case.point.items())[:_MOST_INPUTS]),
         **{name: result[name].item() for name in outputs},
     }
-    with rc_context({"text.parse_math": False}):  # names are the user's text
-        figure = Figure(
-            figsize=(6 + 5.5 * len(outputs), max(1.9 * len(shown), 5)),
-            dpi=120,
-            layout="constrained",
-        )
-        columns = figure.add_gridspec(1, 1 + len(outputs))
-        for axes, (name, value) in zip(
-            figure.add_subfigure(columns[0]).subplots(len(shown)), shown.items(), strict=True
-        ):
-            draw_memberships(axes, name, case.variables[name], case.lag)
-            axes.axvline(value, color="black", ls="--", lw=0.8)
-        for index, name in enumerate(outputs, start=1):
-            panel = figure.add_subfigure(columns[index])
-            draw_response(panel, case, name)
-            ends = [result[name + end].item() for end in ("_lower", "_upper") if case.lag]
-            interval = " ({:.4g} to {:.4g})".format(*ends) if ends else ""
-            panel.suptitle(f"{name} = {shown[name]:.4g}{interval} {case.responses[name].unit}")
-        figure.savefig(path)
+    figure = Figure(
+        figsize=(6 + 5.5 * len(outputs), max(1.9 * len(shown), 5)),
+        dpi=120,
+        layout="constrained",
+    )
+    columns = figure.add_gridspec(1, 1 + len(outputs))
+    for axes, (name, value) in zip(
+        figure.add_subfigure(columns[0]).subplots(len(shown)), shown.items(), strict=True
+    ):
+        draw_memberships(axes, name, case.variables[name], case.lag)
+        axes.axvline(value, color="black", ls="--", lw=0.8)
+    for index, name in enumerate(outputs, start=1):
+        panel = figure.add_subfigure(columns[index])
+        draw_response(panel, case, name)
+        ends = [result[name + end].item() for end in ("_lower", "_upper") if case.lag]
+        interval = " ({:.4g} to {:.4g})".format(*ends) if ends else ""
+        panel.suptitle(f"{name} = {shown[name]:.4g}{interval} {case.responses[name].unit}")
+    save(figure, path)
 
 
+@styled
 def draw_memberships(axes: Axes, name: str, variable: Variable, lag: float | None) -> None:
     x = np.linspace(*variable.range, 400)
     grades = variable.memberships(x, lag)
@@ -51,9 +52,8 @@ def draw_memberships(axes: Axes, name: str, variable: Variable, lag: float | Non
         (line,) = axes.plot(x, upper, label=term.replace("_", " "), lw=1.2)
         axes.fill_between(x, lower, upper, color=line.get_color(), alpha=0.25, lw=0)
     axes.set(xlabel=_labelled(name, variable), ylabel="membership", ylim=(0, 1.05))
-    axes.spines[["top", "right"]].set_visible(False)
     if len(variable.terms) <= 7:
-        axes.legend(frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+        axes.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def draw_response(figure: SubFigure, case: "Fuzzy", output: str) -> None:
