@@ -2,6 +2,7 @@ site_name: mechanobio
 site_dir: out/site
 strict: true
 theme: { name: readthedocs, highlightjs: false }
+extra_css: [style.css]
 exclude_docs: "*.py"
 validation: { omitted_files: warn, anchors: warn }
 nav:
