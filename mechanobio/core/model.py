@@ -3,15 +3,17 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
 
 from mpi4py import MPI
 from pydantic import Field, StrictInt
 
-from mechanobio.core.errors import suggest
+from mechanobio.core.errors import ComputationError, suggest
 from mechanobio.core.goals import Goal
 from mechanobio.core.tables import AnySpelling, Fault, NotNegative, Table
+from mechanobio.core.threads import one_thread
 from mechanobio.core.uncertain import Distribution, Study
 
 if TYPE_CHECKING:
@@ -29,6 +31,36 @@ class Job:
     """Told the fraction that is done, and what is happening."""
     checkpoints: Path | None = None
     """A folder that may not be there yet. It outlives a kill, for the same job to resume from."""
+
+    def report_preparing(self) -> None:
+        """For a model to call before it imports its solver."""
+        self.report(0.0, "preparing (a first run compiles its kernels)")
+
+    def report_drawing(self) -> None:
+        self.report(1.0, "drawing the picture")
+
+
+class Outcome(NamedTuple):
+    result: "xr.Dataset"
+    failure: str | None = None
+    """Why the result stops short, if it does."""
+
+
+def simulation[**P](run: Callable[P, Outcome]) -> Callable[P, "xr.Dataset"]:
+    """Keeps a model's run to one thread a rank, and raises its failure with the partial result.
+
+    That is raised only once `run` has returned, so that the traceback keeps no mesh alive.
+    """
+
+    @wraps(run)
+    def simulate(*arguments: P.args, **options: P.kwargs) -> "xr.Dataset":
+        with one_thread():
+            result, failure = run(*arguments, **options)
+        if failure:
+            raise ComputationError(failure, result)
+        return result
+
+    return simulate
 
 
 @dataclass(frozen=True)
