@@ -20,7 +20,7 @@ class PlainImpedance:
 
     def __init__(self, case: Impedance, level: str) -> None:
         self.body = body = Distributed(case.mesh(level), MPI.COMM_SELF)
-        self._tissue = case.materials.of_cells(body.whole)[body.cells] / 1000
+        self._tissue = case.materials.of_cells(body) / 1000
         self._pulse = pulse_of(case, body)
         scalar = body.space(case.named_levels[level].degree)
         space = fem.functionspace(body.mesh, basix.ufl.blocked_element(scalar.ufl_element(), (2,)))
@@ -31,7 +31,7 @@ class PlainImpedance:
         conditions = [
             fem.dirichletbc(
                 np.array([volts, 0.0]),
-                np.flatnonzero(body.dofs_on(scalar, body.whole.surfaces[name])).astype(np.int32),
+                np.flatnonzero(body.dofs_on(scalar, name)).astype(np.int32),
                 space,
             )
             for name, volts in zip(case.electrodes.pairs()[0][0], (1, 0), strict=True)

@@ -8,6 +8,7 @@ import pytest
 import pyvista
 
 import mechanobio as mb
+from mechanobio.geometry.jacobians import quality
 from mechanobio.models import template
 from tests.impedance.support import (
     BAR,
@@ -46,13 +47,32 @@ def test_the_fields_of_a_heartbeat_show_the_lumen_swell(tmp_path):
     assert volumes[1] / volumes[0] == pytest.approx(1.08**2, rel=1e-5)
 
 
-@pytest.mark.parametrize("ranks", [2, 3])
-def test_any_number_of_ranks_gives_the_same_result(ranks, tmp_path):
+def test_two_ranks_give_the_same_result(tmp_path):
     sensed = thorax_case(
         body__thorax__pads=PADS, electrodes__sense=["a", "band"], output__times=["0.1 s"]
     )
     cases = [bar_case(BAR.parent / "../../meshes/bar.msh"), sensed, thorax_case()]
-    assert_same_on_ranks(cases[: 5 - ranks], ranks, tmp_path)
+    assert_same_on_ranks(cases, 2, tmp_path)
+
+
+def test_more_ranks_than_cells_give_the_same_result(tmp_path, monkeypatch):
+    monkeypatch.setenv("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1")  # a rank that waits frees its core
+    points = [(x, y, z) for z in (0, 9, 20) for x, y in ((0, 0), (9, 0), (9, 9), (0, 9))]
+    cells = [("hexahedron", [range(8), range(4, 12)]), ("quad", [range(4), range(8, 12)])]
+    tags = dict.fromkeys(["gmsh:physical", "gmsh:geometrical"], np.array([[1, 2], [3, 4]]))
+    names = {"blood": [1, 3], "heart": [2, 3], "bottom": [3, 2], "top": [4, 2]}
+    mesh = meshio.Mesh(points, cells, {}, {key: list(each) for key, each in tags.items()}, names)
+    meshio.gmsh.write(tmp_path / "two.msh", mesh, "2.2", binary=False)
+    beat = {"heartbeat": {"lumen": "blood", "axis": "z"}, "output__times": ["0 s", "0.1 s"]}
+    assert_same_on_ranks([bar_case(tmp_path / "two.msh", **beat)], 3, tmp_path)
+
+
+def test_a_thorax_is_summarised_as_it_is_later_meshed():
+    case = thorax_case("30 mm")
+    facts, mesh = case.summarise("only").facts, case.settings.mesh("only")
+    assert facts["cells"].startswith(f"{len(mesh.cells):,} ")
+    assert facts["unknowns"] == f"about {len(mesh.points):,}, complex"
+    assert facts["quality"].endswith(f" {quality(mesh).min():.2g}")
 
 
 def test_the_template_is_valid_and_the_solver_script_runs(tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from mechanobio.core.tables import Fault
 from mechanobio.core.text import plain_word
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.frame import written
-from mechanobio.geometry.named_mesh import FACES, NamedMesh
+from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
 from mechanobio.geometry.surface import groups
 from mechanobio.models.impedance.dielectrics import (
     DEFAULT_TISSUES,
@@ -21,6 +22,16 @@ from mechanobio.models.impedance.dielectrics import (
     susceptance,
 )
 from mechanobio.models.impedance.settings import Electrodes, Tissue
+
+
+class InRegions(Protocol):
+    """A whole mesh, or one rank's share of it."""
+
+    @property
+    def cells(self) -> Indices: ...
+
+    @property
+    def regions(self) -> dict[str, Indices]: ...
 
 
 class Tissues:
@@ -49,12 +60,12 @@ class Tissues:
         parts = [next((x for x in each if x is not None), None) for each in (real, imaginary)]
         return None if parts[0] is None or parts[1] is None else complex(parts[0], parts[1])
 
-    def of_regions(self, mesh: NamedMesh) -> dict[str, complex]:
+    def of_regions(self, mesh: InRegions) -> dict[str, complex]:
         """Those that the case names come last, and so win where regions overlap."""
         names = sorted(mesh.regions, key=lambda name: name in self._given)
         return {name: value for name in names if (value := self.admittivity(name)) is not None}
 
-    def of_cells(self, mesh: NamedMesh) -> NDArray[np.complex128]:
+    def of_cells(self, mesh: InRegions) -> NDArray[np.complex128]:
         values = np.full(len(mesh.cells), np.nan, complex)
         for name, value in self.of_regions(mesh).items():
             values[mesh.regions[name]] = value

@@ -13,16 +13,17 @@ from mechanobio.core.parallel import on_root
 from mechanobio.fem.gather import collect
 from mechanobio.fem.jit import compile_expression
 from mechanobio.fem.named import Distributed
-from mechanobio.fem.unknowns import Array
-from mechanobio.geometry.mesh_frame import MeshFrame
 from mechanobio.geometry.vtk_series import VtkSeries
 from mechanobio.models.impedance.conduction import Complex, Pulse
+from mechanobio.models.impedance.frames import Frames
 from mechanobio.models.impedance.model import Impedance
 
 _A_PER_M2 = 1000  # in 1 mA/mm²
 
 
 class Files:
+    """Rank 0 writes them, and it alone holds the whole mesh."""
+
     def __init__(
         self,
         folder: Path,
@@ -36,16 +37,13 @@ class Files:
         self._admittivity, self._part = admittivity, fem.Function(space)
         self._series = VtkSeries(folder / FIELDS, folder / FIELD_FRAMES / "body")
         self._cells = np.arange(len(body.cells), dtype=np.int32)
-        nodes = body.space(body.whole.degree).element.interpolation_points
+        nodes = body.space(body.degree).element.interpolation_points
         middle = basix.geometry(body.mesh.basix_cell()).mean(axis=0, keepdims=True)
         self._value = compile_expression(self._part, nodes)
         self._gradient = compile_expression(ufl.grad(self._part), middle)
 
-        self._tissues = list(case.materials.of_regions(body.whole))
-        self._region = np.zeros(len(body.whole.cells), np.int32)
-        for number, name in enumerate(self._tissues):
-            self._region[body.whole.regions[name]] = number
-        self._first: MeshFrame | None = None
+        self._tissues = list(case.materials.of_regions(body))
+        on_root(body.mesh.comm, self._begin)
 
     def add(self, instant: int, time: float, potential: Complex) -> None:
         """`potential` is in mV."""
@@ -60,23 +58,19 @@ class Files:
         at_points = np.empty(len(displacement), complex)
         at_points[mesh.geometry.dofmaps[0]] = self._evaluated(self._value, potential)
         current = -_A_PER_M2 * admittivity * self._evaluated(self._gradient, potential)
-        of_points = collect(mesh.comm, mesh.geometry.input_global_indices, at_points, displacement)
-        of_cells = collect(mesh.comm, body.cells, current.real)
+        by_point = {"potential": at_points.real, "potential_imaginary": at_points.imag}
+        by_point |= {"displacement": displacement} if pulse else {}
+        singles = [values.astype(np.float32) for values in by_point.values()]
+        of_points = collect(mesh.comm, mesh.geometry.input_global_indices, *singles)
+        of_cells = collect(mesh.comm, body.cells, current.real.astype(np.float32))
 
         def write() -> None:
             assert of_points
             assert of_cells
-            (volts, moved), whole = of_points, body.whole
-            at_points = {"potential": volts.real, "potential_imaginary": volts.imag}
-            frame = MeshFrame(
-                whole.points,
-                whole.cell_type,
-                whole.cells,
-                _single(at_points | ({"displacement": moved} if pulse else {})),
-                _single({"current_density": of_cells[0]}) | {"region": self._region},
-            )
-            self._series.add(time, frame)
-            self._first = self._first or frame
+            fields = dict(zip(by_point, of_points, strict=True))
+            self._series.add(time, self._frames.encoded(fields, {"current_density": of_cells[0]}))
+            if instant == 0:
+                self._first_potential = fields["potential"]
 
         on_root(mesh.comm, write)
 
@@ -86,11 +80,18 @@ class Files:
         def write() -> None:
             from mechanobio.models.impedance.picture import draw  # only rank 0 needs matplotlib
 
-            assert self._first
             self._series.finish()
-            draw(self._folder / PICTURE, self._case, self._body.whole, self._first, result)
+            whole, shown = self._body.whole, (self._first_potential, self._region)
+            draw(self._folder / PICTURE, self._case, whole, *shown, result)
 
         on_root(self._body.mesh.comm, write)
+
+    def _begin(self) -> None:
+        whole = self._body.whole
+        self._region = np.zeros(len(whole.cells), np.int32)
+        for number, name in enumerate(self._tissues):
+            self._region[whole.regions[name]] = number
+        self._frames = Frames(whole, {"region": self._region})
 
     def _evaluated(self, expression: fem.Expression, potential: Complex) -> Complex:
         parts = []
@@ -98,7 +99,3 @@ class Files:
             self._part.x.array[:] = part
             parts.append(expression.eval(self._body.mesh, self._cells))
         return (parts[0] + 1j * parts[1]).reshape(len(self._cells), np.prod(parts[0].shape[1:]))
-
-
-def _single(fields: dict[str, Array]) -> dict[str, np.ndarray]:
-    return {name: values.astype(np.float32) for name, values in fields.items()}

@@ -1,7 +1,6 @@
 """A whole impedance case."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
@@ -14,7 +13,12 @@ from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
 from mechanobio.geometry.mesh_table import mesh_in
 from mechanobio.geometry.named_mesh import NamedMesh
-from mechanobio.models.impedance.anatomy import Tissues, disconnection, faults_of_electrodes
+from mechanobio.models.impedance.anatomy import (
+    InRegions,
+    Tissues,
+    disconnection,
+    faults_of_electrodes,
+)
 from mechanobio.models.impedance.settings import (
     Body,
     Electrodes,
@@ -24,7 +28,7 @@ from mechanobio.models.impedance.settings import (
     Solver,
     Tissue,
 )
-from mechanobio.models.impedance.thorax import THORAX_TISSUES, Thorax
+from mechanobio.models.impedance.thorax import THORAX_TISSUES
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -70,13 +74,9 @@ class Impedance(Model):
         return np.array(self.output.times or evenly)
 
     def mesh(self, level: str) -> NamedMesh:
-        if self.body.mesh:
-            return mesh_in(self.body.mesh)
-        assert self.body.thorax
-        driving = frozenset(name for drive, _ in self.electrodes.pairs() for name in drive)
-        return _thorax_mesh(self.body.thorax, self.named_levels[level].size, driving)
+        return self._mesh_of_size(self.named_levels[level].size)
 
-    def lumens(self, mesh: NamedMesh) -> list[str]:
+    def lumens(self, mesh: InRegions) -> list[str]:
         """The true one first."""
         assert self.heartbeat
         stagnant = self.heartbeat.stagnant
@@ -88,24 +88,29 @@ class Impedance(Model):
         return sorted(levels, key=lambda name: levels[name].degree / (levels[name].size or 1))
 
     def summarise(self, level: str) -> LevelSummary:
-        from mechanobio.geometry.mesh_files import quality
+        from mechanobio.geometry.jacobians import quality
 
-        mesh, degree = self.mesh(level), self.named_levels[level].degree
-        unknowns = round(len(mesh.points) * (degree / mesh.degree) ** 2.8)
-        extent = " x ".join(f"{side:.4g}" for side in np.ptp(mesh.points, axis=0))
+        size, degree = self.named_levels[level].size, self.named_levels[level].degree
+        mesh = sample = self._mesh_to_check()
+        points, cells, extent = len(mesh.points), len(mesh.cells), np.ptp(mesh.points, axis=0)
+        if self.body.thorax and size:
+            from mechanobio.models.impedance.thorax_mesh import survey_thorax  # loads gmsh
+
+            points, cells, sample = survey_thorax(self.body.thorax, size, self.electrodes.driving())
+        unknowns = round(points * (degree / mesh.degree) ** 2.8)
         tissues = self.materials.of_regions(mesh)
         facts = {
-            "size": f"{extent} mm",
-            "cells": f"{len(mesh.cells):,} {mesh.shape[:-2]}a, of degree {degree}",
+            "size": " x ".join(f"{side:.4g}" for side in extent) + " mm",
+            "cells": f"{cells:,} {mesh.shape[:-2]}a, of degree {degree}",
             "unknowns": f"about {unknowns:,}, complex",
-            "quality": f"scaled Jacobians from {quality(mesh).min():.2g}",
+            "quality": f"scaled Jacobians from {quality(sample).min():.2g}",
             "tissues": ", ".join(f"{name} {value.real:.3g}" for name, value in tissues.items())
             + " S/m",
         }
         return LevelSummary(facts, 4e8 + (5500 if degree == 2 else 4000) * unknowns)
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
-        job.report(0.0, "preparing (a first run compiles its kernels)")
+        job.report_preparing()
         from mechanobio.models.impedance.simulation import simulate  # loads DOLFINx
 
         return simulate(self, level, job)
@@ -120,7 +125,7 @@ class Impedance(Model):
         if faults := list(self._faults_of_levels()):
             yield from faults
             return
-        mesh = self.mesh(self.level_names()[0])
+        mesh = self._mesh_to_check()
         if self.body.mesh and (cause := disconnection(mesh)):
             yield ("body", "mesh", "file"), f"{self.body.mesh.file.path}: {cause}"
         for key, cause in self.materials.faults(mesh, ["false_lumen"] if self.body.thorax else []):
@@ -131,6 +136,21 @@ class Impedance(Model):
             if name not in mesh.regions:
                 cause = f"the body has no region {name!r}; {suggest(name, mesh.regions)}"
                 yield ("heartbeat", "stagnant" if index else "lumen"), cause
+
+    def _mesh_to_check(self) -> NamedMesh:
+        """Every rank checks a case, so a thorax's is coarse. All its meshes have the same names."""
+        size = self.named_levels[self.level_names()[0]].size
+        if size and self.body.thorax:
+            size = max(size, self.body.thorax.size[0] / _CELLS_ACROSS["coarse"])
+        return self._mesh_of_size(size)
+
+    def _mesh_of_size(self, size: float | None) -> NamedMesh:
+        if self.body.mesh:
+            return mesh_in(self.body.mesh)
+        from mechanobio.models.impedance.thorax_mesh import mesh_thorax  # loads gmsh
+
+        assert self.body.thorax
+        return mesh_thorax(self.body.thorax, size, self.electrodes.driving())
 
     def _faults_of_levels(self) -> Iterator[Fault]:
         thorax = self.body.thorax
@@ -143,10 +163,3 @@ class Impedance(Model):
                 yield key, "missing; the thorax needs it"
             elif (cells := 4.2 * np.prod(np.divide(thorax.size, level.size))) > MOST_CELLS:
                 yield key, f"gives about {cells:.1e} cells, and the limit is {MOST_CELLS:,}"
-
-
-@lru_cache(maxsize=3)
-def _thorax_mesh(thorax: Thorax, size: float, driving: frozenset[str]) -> NamedMesh:
-    from mechanobio.models.impedance.thorax_mesh import mesh_thorax  # loads gmsh
-
-    return mesh_thorax(thorax, size, driving)

@@ -29,16 +29,15 @@ class Motion:
 
     def __init__(self, body: Distributed, lumens: Sequence[str], axis: int) -> None:
         self._body, self._mesh, self._axis = body, body.mesh, axis
-        self._space = space = body.space(body.whole.degree)
+        self._space = space = body.space(body.degree)
         self._dof_of_point = np.empty(len(self._mesh.geometry.x), np.int32)
         self._dof_of_point[self._mesh.geometry.dofmaps[0]] = space.dofmap.list
         self._at_rest = self._mesh.geometry.x.copy()
 
         self.lumen = body.cells_in(lumens)
         in_lumen = marked(space, space.dofmap.list[self.lumen])
-        touches = np.zeros(len(body.whole.cells), bool)
-        touches[body.cells] = in_lumen[space.dofmap.list].any(axis=1) & ~self.lumen
-        regions = body.whole.regions
+        touches = in_lumen[space.dofmap.list].any(axis=1) & ~self.lumen
+        regions = body.regions
         touched = total(self._mesh.comm, [touches[rows].any() for rows in regions.values()])
         beside = [name for name, count in zip(regions, touched, strict=True) if count]
         self.yielding = body.cells_in(beside) & ~self.lumen
@@ -54,8 +53,7 @@ class Motion:
 
     def radius_of(self, region: str) -> float:
         """That of a straight tube of the same length and volume."""
-        whole = self._body.whole
-        length = np.ptp(whole.points[whole.cells[whole.regions[region]], self._axis])
+        length = self._body.extent_of(region)[self._axis]
         return np.sqrt(self._volume_and_centre(self._body.cells_in([region]))[0] / (np.pi * length))
 
     def require_room(self, strains: Array) -> None:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.tri import Triangulation
 
+from mechanobio.core.figures import save, styled
 from mechanobio.geometry.mesh_frame import MeshFrame
 from mechanobio.geometry.named_mesh import NamedMesh
 from mechanobio.models.impedance.model import Impedance
@@ -29,8 +30,14 @@ _COLOURS = {
 _MOST_NAMED = 10
 
 
+@styled
 def draw(
-    path: Path, case: Impedance, mesh: NamedMesh, frame: MeshFrame, result: xr.Dataset
+    path: Path,
+    case: Impedance,
+    mesh: NamedMesh,
+    potential: np.ndarray,
+    region: np.ndarray,
+    result: xr.Dataset,
 ) -> None:
     regions = result.attrs["regions"].split("\n")
     spare = colormaps["Set3"]
@@ -43,9 +50,16 @@ def draw(
 
     figure = Figure(figsize=(13 if case.heartbeat else 9, 4.6), dpi=120, layout="constrained")
     panels = figure.subplots(1, 3 if case.heartbeat else 2)
-    grid = pyvista.from_meshio(frame.as_meshio())
+    levels = np.linspace(potential.min(), potential.max(), 22)[1:-1]
     for axes, normal in zip(panels, (2, 1), strict=False):
-        _draw_cut(axes, grid, centre, normal, palette)
+        # Only the cells that the plane passes through are worth handing to VTK.
+        above = (mesh.points[:, normal] > centre[normal])[mesh.cells]
+        met = above.any(axis=1) & ~above.all(axis=1)
+        in_cells = {"region": region[met]}
+        frame = MeshFrame(
+            mesh.points, mesh.cell_type, mesh.cells[met], {"potential": potential}, in_cells
+        )
+        _draw_cut(axes, frame, centre, normal, palette, levels)
     for name in case.electrodes.attached():
         outline = mesh.points[mesh.corners_of(mesh.surfaces[name])].reshape(-1, 3)[:, ::2]
         low, high = outline.min(axis=0), outline.max(axis=0)
@@ -56,9 +70,7 @@ def draw(
         Patch(color=colour, label=_plain(name))
         for name, colour in zip(regions, colours, strict=True)
     ]
-    figure.legend(
-        handles=handles[:_MOST_NAMED], loc="outside lower center", ncols=_MOST_NAMED, frameon=False
-    )
+    figure.legend(handles=handles[:_MOST_NAMED], loc="outside lower center", ncols=_MOST_NAMED)
     first = result.isel(dict.fromkeys(result.dims, 0))
     impedance = complex(first["resistance"].item(), first["reactance"].item())
     figure.suptitle(
@@ -68,29 +80,30 @@ def draw(
     )
     if case.heartbeat:
         _draw_signal(panels[2], result["impedance_change"])
-    figure.savefig(path)
+    save(figure, path)
 
 
 def _draw_cut(
     axes: Axes,
-    grid: pyvista.UnstructuredGrid,
+    frame: MeshFrame,
     centre: np.ndarray,
     normal: int,
     palette: ListedColormap,
+    levels: np.ndarray,
 ) -> None:
-    cut = grid.slice(normal=np.eye(3)[normal], origin=centre, generate_triangles=True)
     across = [axis for axis in range(3) if axis != normal]
     names = [f"{'xyz'[axis]} (mm)" for axis in across]
     title = f"{'xyz'[normal]} = {centre[normal]:.3g} mm"
     axes.set(aspect="equal", xlabel=names[0], ylabel=names[1], title=title)
     axes.spines[:].set_visible(False)
-    if not cut.n_cells:  # the middle of a body need not be in it
+    if not len(frame.cells):  # the middle of a body need not be in it
         return
+    grid = pyvista.from_meshio(frame.as_meshio())
+    cut = grid.slice(normal=np.eye(3)[normal], origin=centre, generate_triangles=True)
     triangles = Triangulation(cut.points[:, across[0]], cut.points[:, across[1]], cut.regular_faces)
     axes.tripcolor(
         triangles, facecolors=cut["region"], cmap=palette, vmin=-0.5, vmax=palette.N - 0.5
     )
-    levels = np.linspace(grid["potential"].min(), grid["potential"].max(), 22)[1:-1]
     if ((cut["potential"].min() < levels) & (levels < cut["potential"].max())).any():
         axes.tricontour(triangles, cut["potential"], levels, colors="k", linewidths=0.4)
 
@@ -99,11 +112,10 @@ def _draw_signal(axes: Axes, change: xr.DataArray) -> None:
     names = change["measurement"].values.tolist() if "measurement" in change.dims else []
     lines = axes.plot(change["time"], 1000 * change, "o-", ms=3)
     if 0 < len(names) <= _MOST_NAMED:
-        axes.legend(lines, list(map(_plain, names)), frameon=False)
+        axes.legend(lines, list(map(_plain, names)))
     axes.set(xlabel="time (s)", ylabel="|Z| less its mean (mΩ)")
-    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _plain(name: str) -> str:
-    """Matplotlib would read what is between dollar signs as a formula."""
-    return name.replace("$", r"\$").replace("_", " ")
+    """A legend would leave out a name that starts with an underscore."""
+    return name.replace("_", " ")

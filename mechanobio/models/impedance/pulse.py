@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.interpolate import PchipInterpolator
 
+from mechanobio.geometry.frame import Array
 from mechanobio.models.impedance.settings import Heartbeat
-
-type Array = NDArray[np.float64]
 
 _USUAL_SYSTOLE = 0.3  # of the period
 _WIDEST_AT = 2 / 3  # of systole

@@ -73,6 +73,9 @@ class Electrodes(Measurement):
             yield from (((*place, "sense", at), name) for at, name in enumerate(table.sense or ()))
         yield from ((("idle", at), name) for at, name in enumerate(self.idle))
 
+    def driving(self) -> frozenset[str]:
+        return frozenset(name for drive, _ in self.pairs() for name in drive)
+
     def attached(self) -> list[str]:
         return list(dict.fromkeys(name for _, name in self.mentions()))
 

@@ -5,6 +5,7 @@ the lumens' radii, so the error of the rest cancels between two of them.
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 from math import ceil, hypot, pi
 
@@ -14,11 +15,10 @@ from numpy.typing import NDArray
 
 from mechanobio.core.errors import ComputationError
 from mechanobio.geometry.extrusion import extrude
+from mechanobio.geometry.frame import Array
 from mechanobio.geometry.meshing import gmsh_model
 from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
 from mechanobio.models.impedance.thorax import Ellipse, Organ, Pad, Thorax
-
-type Array = NDArray[np.float64]
 
 _QUARTERS = np.arange(4) * pi / 2
 _LAYER_OVER_SIZE = 1.3
@@ -32,21 +32,47 @@ _FEWEST_IN_A_QUARTER, _MOST_ATTEMPTS = 4, 30
 _LEAST_QUALITY = 0.25  # a triangle's least Jacobian, over that of its straight-sided twin
 
 
+@lru_cache(maxsize=3)
 def mesh_thorax(thorax: Thorax, size: float, driving: frozenset[str]) -> NamedMesh:
     """`size` is that of the section's triangles. `driving` names the pads that carry current."""
-    sharp = [pad for name, pad in thorax.pads.items() if name in driving]
-    lumens = [lumen for lumen in thorax.lumens if lumen.section.half_width]
-    points, by_part = _section(thorax, lumens, sharp, size)
-    solid = extrude(points, np.concatenate(by_part), _heights(thorax, sharp, size))
+    points, by_part, heights = _plan(thorax, size, driving)
+    solid = extrude(points, np.concatenate(by_part), heights)
     part = np.repeat(np.arange(len(by_part)), list(map(len, by_part)))[solid.triangle]
     corners = solid.points[solid.cells[:, :4]]
     height = corners[..., 2].mean(axis=1)
 
     names = np.where(part < len(thorax.organs), "muscle", "mediastinum")
-    for index, (region, _, (low, high)) in enumerate([*thorax.organs, *lumens], start=1):
+    for index, (region, _, (low, high)) in enumerate([*thorax.organs, *_open(thorax)], 1):
         names[(part == index) & (low < height) & (height < high)] = region
     regions = {str(name): np.flatnonzero(names == name) for name in np.unique(names)}
     return NamedMesh(solid.points, "tetra10", solid.cells, regions, _electrodes(thorax, corners))
+
+
+def survey_thorax(
+    thorax: Thorax, size: float, driving: frozenset[str]
+) -> tuple[int, int, NamedMesh]:
+    """Without making the mesh: how many points and cells it has, and its most extreme layers."""
+    points, by_part, heights = _plan(thorax, size, driving)
+    triangles, layers = np.concatenate(by_part), np.diff(heights)
+    extremes = extrude(points, triangles, np.cumsum([0, layers.min(), layers.max()]))
+    return (
+        len(points) * (2 * len(layers) + 1),
+        len(extremes.cells) // 2 * len(layers),
+        NamedMesh(extremes.points, "tetra10", extremes.cells, {}, {}),
+    )
+
+
+@lru_cache(maxsize=3)
+def _plan(
+    thorax: Thorax, size: float, driving: frozenset[str]
+) -> tuple[Array, list[Indices], Array]:
+    """The section, and the heights between its layers."""
+    sharp = [pad for name, pad in thorax.pads.items() if name in driving]
+    return *_section(thorax, _open(thorax), sharp, size), _heights(thorax, sharp, size)
+
+
+def _open(thorax: Thorax) -> list[Organ]:
+    return [lumen for lumen in thorax.lumens if lumen.section.half_width]
 
 
 def _heights(thorax: Thorax, sharp: list[Pad], size: float) -> Array:
