@@ -23,39 +23,37 @@ SCREW = ROOT / "solvers" / "degradation" / "screw.toml"
 PERIFAST_MASK = ROOT.parent / "shared" / "data" / "degradation" / "perifast_mask.npz"
 PERIFAST_VOXEL = np.array([166 / 128, 136 / 128, 56 / 64])  # µm
 PERIFAST_STEP = 0.459  # s
+WHOLE_RUN, FIRST_STEPS = "56 day", "6 h"
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    yield activation(150 if quick else 600)
+    yield activation(300 if quick else 600)
     yield implicit_step()
-    fast = in_new_process(1, "fine", "true")
+    fast = in_new_process(1, "true", WHOLE_RUN)
     yield Row("screw at 20 µm, fast path; the aim", fast["seconds"], 10, aim=1)
     yield Row("its memory; the limit", fast["memory"], 1, "GB", at_least=1)
-    level, spacing = ("coarse", 40) if quick else ("fine", 20)
-    one, two = (in_new_process(ranks, level, "false") for ranks in (1, 2))
+    until = FIRST_STEPS if quick else WHOLE_RUN
+    one, two = (in_new_process(ranks, "false", until) for ranks in (1, 2))
     apart = abs(two["loss"] / one["loss"] - 1)
     yield Row(
-        f"screw at {spacing} µm, two phases, two ranks; one rank",
+        f"screw at 20 µm to {until}, two phases, two ranks; one rank",
         two["seconds"],
         one["seconds"],
-        at_least=None if quick else 1.6,
+        at_least=1.6,
         accuracy=f"they differ by {apart:.0e}; mass is balanced to {abs(two['balance']):.0e}",
         accurate=apart < 1e-8 and abs(two["balance"]) < 1e-9,
     )
+    yield Row("its memory, both ranks together; the limit", two["memory"], 3, "GB", at_least=1)
     if not quick:
         apart = abs(fast["loss"] / two["loss"] - 1)
-        accuracy = f"the fast path differs by {apart:.2%}"
         yield Row(
-            "the same on two ranks; the aim",
+            "its time on two ranks; the aim",
             two["seconds"],
             300,
-            "s",
-            None,
-            1,
-            accuracy,
-            apart < 0.005,
+            aim=1,
+            accuracy=f"the fast path differs by {apart:.2%}",
+            accurate=apart < 0.005,
         )
-        yield Row("its memory, both ranks together; the limit", two["memory"], 3, "GB", at_least=1)
 
 
 def perifast_case(solid: NDArray[np.bool_], folder: Path, steps: range) -> mb.Case:
@@ -93,14 +91,7 @@ def activation(steps: int) -> Row:
     peer, counts = timed(partial(dissolve_by_fft, solid, PERIFAST_VOXEL, 4, depth, 5 / 141, steps))
     apart = np.abs(result["solid_nodes"].values - counts[49::50]).max()
     feature, accuracy = f"{name}, {steps} steps; FFT", f"counts differ by {apart:.0f}"
-    return Row(
-        feature,
-        ours,
-        peer,
-        at_least=10 if steps == 600 else 5,
-        accuracy=accuracy,
-        accurate=apart == 0,
-    )
+    return Row(feature, ours, peer, at_least=10, accuracy=accuracy, accurate=apart == 0)
 
 
 def implicit_step() -> Row:
@@ -114,7 +105,7 @@ def implicit_step() -> Row:
     values = {f"implant.{key}": value for key, value in small.items()}
     case = mb.load(SCREW, values | {"kinetics.margin": "0.12 mm"}).settings
     assert isinstance(case, Degradation)
-    phases = Phases(case.lattice("fine"), case.stencil("fine"), MPI.COMM_SELF)
+    phases = Phases(case.implant, case.lattice("fine"), case.stencil("fine"), MPI.COMM_SELF)
     metal = phases.metal[phases.slab.own]
     solid, liquid, tolerance = 2.9e-9 * 3600, 8.7e-3 * 3600, 1e-8
 
@@ -161,9 +152,12 @@ def in_new_process(ranks: int, *arguments: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    screw = mb.load(SCREW, {"solver.fast_path": sys.argv[2] == "true"})
-    screw.with_values({"output.times": ["1 min"]}).run("coarse")  # imports and compiles
-    seconds, run = timed(partial(screw.run, sys.argv[1]))
+    screw = mb.load(SCREW, {"solver.fast_path": sys.argv[1] == "true"})
+    small = {"implant": {"shape": "sphere", "diameter": "0.3 mm"}, "output.times": ["1 h"]}
+    screw.with_values(small).run("coarse")  # imports and compiles
+    if sys.argv[2] != WHOLE_RUN:
+        screw = screw.with_values({"output.times": [sys.argv[2]]})
+    seconds, run = timed(screw.run)
     figures = {
         "seconds": seconds,
         "memory": MPI.COMM_WORLD.allreduce(peak_gigabytes()),

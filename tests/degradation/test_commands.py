@@ -44,21 +44,22 @@ def test_the_fields_show_the_volume_that_is_left(implant, values, tmp_path):
 
 
 @pytest.mark.parametrize("ranks", [2, 5])
-def test_any_number_of_ranks_gives_the_same_result(ranks, tmp_path):
+def test_any_number_of_ranks_gives_the_same_result(ranks, tmp_path, monkeypatch):
+    monkeypatch.setenv("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1")  # a rank that waits frees its core
     porous = np.ones((16, 12), np.uint8)
     porous[3:13, 3:5] = 0
     tifffile.imwrite(tmp_path / "porous.tif", np.pad(porous, 2))
     scan = {"image": {"file": tmp_path / "porous.tif", "voxel": "30 um"}}
     flake = {"shape": "box", "size": ["0.3 mm", "0.3 mm", "0.09 mm"], "axis": "z"}
+    stiffness = {"youngs_modulus": "45 GPa", "poisson_ratio": 0.3, "cells": 300}
     cases = [
-        case_of(
-            SMALL_SCREW, stiffness={"youngs_modulus": "45 GPa", "poisson_ratio": 0.3, "cells": 300}
-        ),
         case_of(flake, kinetics=ACTIVATION, output__times=days(1)),  # fewer planes than ranks
+        case_of(scan, kinetics=ACTIVATION, output__times=days(7)),  # a pore across ranks
     ]
     if ranks == 2:  # thousands of small messages are slow on more ranks than cores
         cases += [
             case_of(scan, kinetics=ACTIVATION),
+            case_of(SMALL_SCREW, stiffness=stiffness),
             case_of(SMALL_SCREW, "40 um", kinetics__liquid_diffusivity="1e-13 m^2/s"),
         ]
     assert_same_on_ranks(cases, ranks, tmp_path)

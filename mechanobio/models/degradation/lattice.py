@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mechanobio.geometry.body import Body
-
-type Array = NDArray[np.float64]
+from mechanobio.geometry.frame import Array
 
 _NUDGE = 1e-7  # spacings: a node on a face is inside on one side of a body, and not on the other
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lattice:
-    body: Body
+    bounds: Array
+    """The body's lowest and highest corner."""
     along: str | None
     """The implant's axis, by default its longest."""
     spacings: tuple[float, ...]
@@ -30,7 +30,7 @@ class Lattice:
     @cached_property
     def size(self) -> Array:
         """Of the body, along x, y and z."""
-        return np.ptp(self.body.bounds, axis=0)
+        return np.ptp(self.bounds, axis=0)
 
     @property
     def dimensions(self) -> int:
@@ -73,16 +73,16 @@ class Lattice:
     def lines(self, with_margin: bool) -> list[Array]:
         """The nodes' x, y and z."""
         counts = self.as_given(self.shape if with_margin else self.across_body)
-        centres, spacings = self.body.bounds.mean(axis=0), self.as_given(self.cell)
+        centres, spacings = self.bounds.mean(axis=0), self.as_given(self.cell)
         return [
             centre + (np.arange(count) - (count - 1) / 2) * spacing
             for count, centre, spacing in zip(counts, centres, spacings, strict=True)
         ]
 
-    def solid(self) -> NDArray[np.bool_]:
+    def solid(self, body: Body) -> NDArray[np.bool_]:
         """Over the body's bounding box."""
         nudges = _NUDGE * self.as_given(self.cell)
-        inside = self.body.contains([*map(np.add, self.lines(with_margin=False), nudges)])
+        inside = body.contains([*map(np.add, self.lines(with_margin=False), nudges)])
         return np.ascontiguousarray(inside.transpose(self.order)).reshape(self.across_body)
 
     def as_given(self, by_axis: ArrayLike) -> NDArray[np.float64]:

@@ -56,7 +56,8 @@ class Degradation(Model):
 
     def lattice(self, level: str) -> Lattice:
         margin = self.kinetics.liquid_thickness if isinstance(self.kinetics, Diffusion) else 0
-        return Lattice(self.implant.body, self.implant.axis, self.levels[level].spacing, margin)
+        implant = self.implant
+        return Lattice(implant.body.bounds, implant.axis, self.levels[level].spacing, margin)
 
     def stencil(self, level: str) -> Stencil:
         kinetics, spacing = self.kinetics, self.lattice(level).spacing
@@ -79,7 +80,7 @@ class Degradation(Model):
         return LevelSummary(facts, self._memory(lattice), _advice(lattice))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
-        job.report(0.0, "preparing (a first run compiles its kernels)")
+        job.report_preparing()
         from mechanobio.models.degradation.simulation import simulate  # loads the kernels
 
         return simulate(self, level, job)

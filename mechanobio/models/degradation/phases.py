@@ -1,17 +1,19 @@
 """Which nodes are metal, which are liquid, and which lie in pores that liquid cannot yet reach."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from mechanobio.core.errors import InputError
-from mechanobio.core.parallel import on_root
+from mechanobio.core.parallel import on_root, root_only, total
 from mechanobio.models.degradation.bonds import Bonds
+from mechanobio.models.degradation.depths import depths
+from mechanobio.models.degradation.implant import Implant
 from mechanobio.models.degradation.lattice import Lattice
 from mechanobio.models.degradation.nodes import Array, Indices, Nodes
+from mechanobio.models.degradation.pieces import Pieces
 from mechanobio.models.degradation.slab import Slab
 from mechanobio.models.degradation.stencil import Stencil
 
@@ -20,31 +22,31 @@ class _Pores(NamedTuple):
     """Every rank has them all."""
 
     nodes: Indices
-    labels: NDArray[np.int32]
+    labels: Indices
 
 
 class Phases:
-    """Masks are fields, and are right in the padding too. Metal only ever turns to liquid."""
+    """Masks are fields, and are right as far into the padding as bonds reach.
 
-    def __init__(self, lattice: Lattice, stencil: Stencil, comm: MPI.Intracomm) -> None:
+    Metal only ever turns to liquid. Only rank 0 looks at the implant's shape or file.
+    """
+
+    def __init__(
+        self, implant: Implant, lattice: Lattice, stencil: Stencil, comm: MPI.Intracomm
+    ) -> None:
         self.comm, self.stencil = comm, stencil
         self.slab = slab = Slab(lattice, stencil.reach, comm)
         self.bonds = Bonds(stencil, slab.shape)
-        on_rank_zero: dict[str, NDArray[Any]] = {}
 
-        def survey() -> tuple[int, _Pores]:
-            solid = lattice.solid()
-            if not solid.any():
-                raise InputError("implant: is too thin to hold any node of this level's grid")
-            pores, on_rank_zero["depth"] = _pores_and_depths(solid, lattice)
-            on_rank_zero["solid"], places = solid, np.nonzero(pores)
-            return int(solid.sum()), _Pores(slab.indices_of(places), pores[places])
-
-        self.count_at_first, self._pores = on_root(comm, survey)
-        self.count = self.count_at_first
-        self.metal_at_first = slab.share_out(on_rank_zero.get("solid"))
+        solid = slab.share_out(root_only(comm, lambda: lattice.solid(implant.body)))
+        self.count = self.count_at_first = int(total(comm, np.count_nonzero(solid)))
+        if not self.count:
+            raise InputError("implant: is too thin to hold any node of this level's grid")
+        self.area_at_first = on_root(comm, lambda: implant.body.area)
+        self.metal_at_first = slab.padded(solid)
         self.metal = self.metal_at_first.copy()
-        self.depth = slab.share_out(on_rank_zero.get("depth"))
+        sealed, self._pores = _pores_in(solid, slab)
+        self.depth = slab.padded(depths(solid | sealed, lattice.spacing, comm))
         """From the nearest node that was liquid at first."""
         self.liquid = self.depth == 0
         self.front_depth = 0.0
@@ -77,12 +79,12 @@ class Phases:
     def dissolve(self, own: Indices) -> int:
         """Turn some own nodes to liquid, and any pore that they open. Counts all ranks' nodes."""
         deepest = float(self.depth.ravel()[own].max(initial=0))
-        by_rank, depths = zip(
+        by_rank, deepests = zip(
             *self.comm.allgather((own + self.slab.first_index, deepest)), strict=True
         )
         dissolved = np.concatenate(by_rank)
         self.count -= len(dissolved)
-        self.front_depth = max(self.front_depth, *depths)
+        self.front_depth = max(self.front_depth, *deepests)
         self._flood(dissolved)
         if len(dissolved) and len(self._pores.nodes):
             self._open_pores_beside(dissolved)
@@ -114,16 +116,14 @@ class Phases:
         return self.sums_over(~self.metal & ~self.liquid) if len(self._pores.nodes) else None
 
 
-def _pores_and_depths(
-    solid: NDArray[np.bool_], lattice: Lattice
-) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """A label for each sealed pore, and each node's distance from the liquid outside."""
-    rim = np.isfinite(lattice.spacing).astype(int)
-    inner = tuple(
-        slice(width, width + count) for width, count in zip(rim, solid.shape, strict=True)
-    )
-    labels, _ = ndimage.label(np.pad(~solid, rim[:, None], constant_values=True))
-    outside = labels == labels[0, 0, 0]
-    labels[outside] = 0
-    depth = ndimage.distance_transform_edt(~outside, lattice.cell)
-    return labels[inner], depth[inner].astype(np.float32)
+def _pores_in(solid: NDArray[np.bool_], slab: Slab) -> tuple[NDArray[np.bool_], _Pores]:
+    """Where this rank's part of the body's bounding box is sealed off, and all ranks' pores."""
+    lattice, gaps = slab.lattice, Pieces(~solid, slab.comm)
+    across = [axis for axis in (1, 2) if np.isfinite(lattice.spacing[axis])]
+    sides = [(*[slice(None)] * axis, [0, -1]) for axis in across]
+    outside = gaps.reaching([*slab.ends_of(range(lattice.across_body[0])), *sides])
+    labels = gaps.at()
+    sealed = ~solid & ~np.isin(labels, list(outside))
+    nodes = np.flatnonzero(slab.owned(slab.padded(sealed))) + slab.first_index
+    by_rank = slab.comm.allgather((nodes, labels[sealed]))
+    return sealed, _Pores(*map(np.concatenate, zip(*by_rank, strict=True)))

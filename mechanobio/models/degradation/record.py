@@ -48,7 +48,7 @@ class Record:
         self, curve: Array, at_loss: RemainsAtLoss | None = None, **attributes: object
     ) -> xr.Dataset:
         """`curve` has rows of a time and its volume loss, for the picture."""
-        volume, area = self._gauge.volume, self._gauge.phases.slab.lattice.body.area
+        volume, area = self._gauge.volume, self._gauge.phases.area_at_first
         times = np.array(list(self._remains), dtype=float)
         loss, nodes, section, deepest = (
             np.array([astuple(each)[:4] for each in self._remains.values()]).reshape(-1, 4).T
@@ -80,6 +80,7 @@ class Record:
             result.update(stiffnesses(shapes, self._gauge, self._case.stiffness, at_loss))
         label(result, _LABELS)
         if self._files:
+            self._job.report_drawing()
             self._files.finish(result, curve)
         return result
 

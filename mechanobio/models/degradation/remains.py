@@ -10,13 +10,13 @@ from math import prod
 import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from mechanobio.core.cache import compiled
-from mechanobio.core.parallel import on_root, total
+from mechanobio.core.parallel import total
 from mechanobio.geometry.resampling import area_averaging
 from mechanobio.models.degradation.nodes import Array, Nodes
 from mechanobio.models.degradation.phases import Phases
+from mechanobio.models.degradation.pieces import Pieces
 
 _GRADES = 2**15
 
@@ -82,14 +82,12 @@ class Gauge:
 
     def _joins_grips(self, shape: Array) -> bool:
         """Judged node by node, because a coarse cell would bridge a narrow gap."""
-        whole = self.phases.slab.collect(shape > 0)
-
-        def judge() -> bool:
-            assert whole is not None
-            pieces, _ = ndimage.label(whole[self._between_grips])
-            return bool(np.intersect1d(pieces[0], pieces[-1]).any())
-
-        return on_root(self.phases.comm, judge)
+        slab = self.phases.slab
+        between = range(slab.lattice.across_body[0])[self._between_grips]
+        held = np.isin(slab.planes_of_body, between)[:, None, None]
+        pieces = Pieces((shape > 0) & held, slab.comm)
+        first, last = (pieces.reaching([end]) for end in slab.ends_of(between))
+        return bool(first & last)
 
     def shape(self, concentration: Array) -> tuple[float, Array]:
         """The volume loss, and the share of each node in the bounding box that remains."""

@@ -8,10 +8,9 @@ import numpy as np
 import xarray as xr
 from mpi4py import MPI
 
-from mechanobio.core.errors import ComputationError
-from mechanobio.core.model import Job
+from mechanobio.core.model import Job, Outcome, simulation
+from mechanobio.core.parallel import on_root
 from mechanobio.core.stepping import StepFailed
-from mechanobio.core.threads import one_thread
 from mechanobio.models.degradation.activation import Dissolution
 from mechanobio.models.degradation.model import Degradation
 from mechanobio.models.degradation.phases import Phases
@@ -26,13 +25,13 @@ if TYPE_CHECKING:
 _SOLVES_KEPT = 3  # one for each level of a usual study
 
 
-def simulate(case: Degradation, level: str, job: Job) -> xr.Dataset:
-    with one_thread():
-        if isinstance(case.kinetics, Diffusion):
-            tried = case.solver.fast_path or not case.kinetics.liquid_diffusivity
-            if tried and (result := _by_sink(case, case.kinetics, level, job)) is not None:
-                return result
-        return _by_marching(case, level, job)
+@simulation
+def simulate(case: Degradation, level: str, job: Job) -> Outcome:
+    if isinstance(case.kinetics, Diffusion):
+        tried = case.solver.fast_path or not case.kinetics.liquid_diffusivity
+        if tried and (result := _by_sink(case, case.kinetics, level, job)) is not None:
+            return Outcome(result)
+    return _by_marching(case, level, job)
 
 
 def _share_done(case: Degradation, time: float) -> float:
@@ -41,12 +40,13 @@ def _share_done(case: Degradation, time: float) -> float:
 
 
 def _start(case: Degradation, level: str, comm: MPI.Intracomm) -> tuple[Phases, Gauge]:
-    phases = Phases(case.lattice(level), case.stencil(level), comm)
+    lattice, stencil = on_root(comm, lambda: (case.lattice(level), case.stencil(level)))
+    phases = Phases(case.implant, lattice, stencil, comm)
     cells = case.stiffness.cells if case.stiffness else 0
     return phases, Gauge(phases, case.alloy.saturation_ratio, case.output.grip, cells)
 
 
-def _by_marching(case: Degradation, level: str, job: Job) -> xr.Dataset:
+def _by_marching(case: Degradation, level: str, job: Job) -> Outcome:
     phases, gauge = _start(case, level, job.comm)
     tolerance = case.solver.step_tolerance
     process: Dissolution | TwoPhase
@@ -72,10 +72,9 @@ def _by_marching(case: Degradation, level: str, job: Job) -> xr.Dataset:
                 process.advance(time, after_step)
                 record.add(time, gauge.measure(process.concentration), process.concentration)
         except StepFailed as error:
-            partial = record.finish(np.array(curve), method=method)
             cause = f"stopped on day {process.time:.6g}: {error}, however short the step"
-            raise ComputationError(cause, partial) from None
-        return record.finish(np.array(curve), None, method=method, **process.effort())
+            return Outcome(record.finish(np.array(curve), method=method), cause)
+        return Outcome(record.finish(np.array(curve), method=method, **process.effort()))
 
 
 def _by_sink(case: Degradation, kinetics: Diffusion, level: str, job: Job) -> xr.Dataset | None:

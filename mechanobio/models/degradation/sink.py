@@ -92,7 +92,7 @@ class Sink:
         gone = 1 - np.interp(ends, self._progress[::_SAMPLES], solid)
 
         # Liquid takes the place of dissolved metal, around a surface that shrinks.
-        thickness = self.gauge.volume / self.phases.slab.lattice.body.area
+        thickness = self.gauge.volume / self.phases.area_at_first
         resistance = self._resistance + thickness**2 * gone / np.maximum(1 - gone, _SMALLEST_CORE)
         flux = layer.damping(losses[:-1]) * np.diff(losses) / np.diff(ends)
         rises = contrast * resistance[1:] * flux

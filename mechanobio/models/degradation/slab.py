@@ -3,6 +3,8 @@
 The padding holds copies of other ranks' planes, and beyond the lattice a collar of pure liquid.
 """
 
+from typing import Any
+
 import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
@@ -51,6 +53,13 @@ class Slab:
         """Indexes this rank's own nodes within the body's bounding box."""
         self.planes_of_body = np.array(mine, dtype=int) - self._body_planes.start
 
+        others = [each for each in enumerate(self._shares) if each[0] != comm.rank]
+        received = [(rank, self._in_reach(theirs, self.planes)) for rank, theirs in others]
+        sent = [(rank, self._in_reach(self.planes, theirs)) for rank, theirs in others]
+        self._received, self._sent = (
+            [(rank, planes) for rank, planes in each if planes.stop] for each in (received, sent)
+        )
+
     def zeros(self) -> Array:
         return np.zeros(self.shape)
 
@@ -60,39 +69,40 @@ class Slab:
         result[self.own] = np.broadcast_to(mask, self.shape)[self.own]
         return result
 
-    def exchange(self, field: Array) -> None:
-        """Bring the copies of other ranks' planes up to date."""
-        requests = []
-        for rank, theirs in enumerate(self._shares):
-            if rank != self.comm.rank:
-                if needed := _overlap(self._padded(self.planes), theirs):
-                    requests.append(self.comm.Irecv(field[_from(self._origin, needed)], rank))
-                if wanted := _overlap(self._padded(theirs), self.planes):
-                    requests.append(self.comm.Isend(field[_from(self._origin, wanted)], rank))
+    def exchange(self, field: NDArray[Any]) -> None:
+        """Bring the copies of other ranks' planes up to date, as far as bonds reach."""
+        requests = [self.comm.Irecv(field[planes], rank) for rank, planes in self._received]
+        requests += [self.comm.Isend(field[planes], rank) for rank, planes in self._sent]
         MPI.Request.Waitall(requests)
 
-    def share_out[T: np.generic](self, over_body: NDArray[T] | None) -> NDArray[T]:
-        """A field, from rank 0's array over the body's bounding box. It is 0 elsewhere."""
-        held = [_overlap(self._padded(share), self._body_planes) for share in self._shares]
-        parts = None
-        if over_body is not None:
-            parts = [over_body[_from(self._body_planes.start, planes)] for planes in held]
-        part = self.comm.scatter(parts)
+    def padded[T: np.generic](self, part: NDArray[T]) -> NDArray[T]:
+        """A field, from each rank's part of the body's bounding box. It is 0 elsewhere."""
         field = np.zeros(self.shape, part.dtype)
-        field[_from(self._origin, held[self.comm.rank]), *self._within_body] = part
+        field[self.body] = part
+        self.exchange(field)
         return field
+
+    def share_out[T: np.generic](self, over_body: NDArray[T] | None) -> NDArray[T]:
+        """This rank's part of rank 0's array over the body's bounding box."""
+        start, parts = self._body_planes.start, None
+        if over_body is not None:
+            parts = [
+                over_body[_from(start, _overlap(each, self._body_planes))] for each in self._shares
+            ]
+        return self.comm.scatter(parts)
 
     def collect[T: np.generic](self, part: NDArray[T]) -> NDArray[T] | None:
         """Every rank's planes, on rank 0."""
         parts = self.comm.gather(part)
         return np.concatenate(parts) if parts else None
 
-    def indices_of(self, in_body: tuple[Indices, ...]) -> Indices:
-        """What all ranks call the nodes at these places in the body's bounding box."""
-        plane, row, column = np.add(
-            in_body, np.add(self.lattice.across_margin, self._padding)[:, None]
-        )
-        return (plane * self.shape[1] + row) * self.shape[2] + column
+    def ends_of(self, planes: range) -> tuple[list[int], list[int]]:
+        """Where the first and the last of these planes of the body are in this rank's part."""
+        first, last = (np.flatnonzero(self.planes_of_body == planes[at]).tolist() for at in (0, -1))
+        return first, last
 
-    def _padded(self, planes: range) -> range:
-        return range(planes.start - self._padding[0], planes.stop + self._padding[0])
+    def _in_reach(self, planes: range, of: range) -> slice:
+        """Indexes those of the planes that have bonds to the others."""
+        reach = self._padding[0] - 1
+        near = _overlap(planes, range(of.start - reach, of.stop + reach)) if of else range(0)
+        return _from(self._origin, near)
