@@ -106,9 +106,14 @@ class Fuzzy(LearnedModel):
             place = ", ".join(f"{name} = {value:g}" for name, value in self.point.items())
             raise ComputationError(f"no rule for {', '.join(silent)} fires at {place}")
         if folder := job.folder:
-            from mechanobio.models.fuzzy.picture import draw  # loads matplotlib
+            job.report_drawing()
 
-            on_root(job.comm, lambda: draw(folder / PICTURE, self, result))
+            def write() -> None:
+                from mechanobio.models.fuzzy.picture import draw  # only rank 0 needs matplotlib
+
+                draw(folder / PICTURE, self, result)
+
+            on_root(job.comm, write)
         return result
 
     @property

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from mechanobio.core.cache import compiled
 from mechanobio.models.tumour.agents import Agents
+from mechanobio.models.tumour.kernels import subroutine
 
 _SMALLEST_BIN = 16.0
 
@@ -47,7 +48,7 @@ def sort_into_bins(agents: Agents) -> tuple[Bins, NDArray[np.int32]]:
     return Bins(left, bottom, per_length, columns, rows, starts), order
 
 
-@compiled
+@subroutine
 def window(bins: Bins, x: float, y: float, reach: float) -> tuple[range, int]:
     """The first bin of each row that is within reach of a point, and how many follow it."""
     first_column = max(int(np.floor((x - reach - bins.left) * bins.per_length)), 0)

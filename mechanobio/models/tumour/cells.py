@@ -6,8 +6,11 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.models.tumour.agents import T_RADIUS, TUMOUR_RADIUS
+
 CellType = Literal["tumour", "dead_tumour", "active_t", "suppressed_t"]
 CELL_TYPES: tuple[CellType, ...] = get_args(CellType)
+RADII = np.array([T_RADIUS if name.endswith("_t") else TUMOUR_RADIUS for name in CELL_TYPES])
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,9 @@ class Cells:
     """Indices into `CELL_TYPES`."""
     pdl1: NDArray[np.float64]
     """On any scale from 0. Only that of living tumour cells is used."""
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.types, minlength=len(CELL_TYPES))
 
     def of_type(self, name: CellType) -> NDArray[np.bool_]:
         return self.types == CELL_TYPES.index(name)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from mechanobio.core.cache import compiled
 from mechanobio.models.tumour.agents import CONTACT, STEP, T_CELL, Agents, Array, Rules
 from mechanobio.models.tumour.bins import Bins, window
+from mechanobio.models.tumour.kernels import subroutine
 from mechanobio.models.tumour.outline import Outline
 
 _ENTRY_DISTANCE, _ENTRY_DECAY = 200.0, 0.023021
@@ -21,13 +22,13 @@ _HAZARD = -np.log1p(
 _HAZARD[-1] = 0
 
 
-@compiled
+@subroutine
 def recruits(count: int, outline: Outline, rules: Rules, random: Generator) -> Agents:
     """Each enters on the ray through an edge cell."""
     cells: Agents = np.empty(count, T_CELL)
     for cell in cells:
         radius, x, y = outline.edge[int(random.random() * len(outline.edge))]
-        radius += max(_ENTRY_DISTANCE, random.exponential(1 / _ENTRY_DECAY))
+        radius += max(_ENTRY_DISTANCE, random.standard_exponential() / _ENTRY_DECAY)
         cell.x, cell.y = outline.x + radius * x, outline.y + radius * y
         cell.depth, cell.active = abs(rules.depth_spread * random.standard_normal()), True
     return cells
@@ -58,7 +59,7 @@ def interact(
     return killed
 
 
-@compiled
+@subroutine
 def _exposure(tumour: Agents, t_cells: Agents, bins: Bins, rules: Rules) -> Array:
     exposure, starts = np.zeros(len(tumour)), bins.starts
     if not rules.pdl1_increment:
@@ -75,7 +76,7 @@ def _exposure(tumour: Agents, t_cells: Agents, bins: Bins, rules: Rules) -> Arra
     return exposure
 
 
-@compiled
+@subroutine
 def _find_touched(tumour: Agents, bins: Bins, x: float, y: float, found: NDArray[np.int64]) -> int:
     """List the living tumour cells that a T cell touches, and count them."""
     (rows, width), count = window(bins, x, y, CONTACT), 0

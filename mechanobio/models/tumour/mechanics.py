@@ -15,12 +15,13 @@ from mechanobio.models.tumour.agents import (
     Array,
 )
 from mechanobio.models.tumour.bins import Bins, sort_into_bins, window
-from mechanobio.models.tumour.outline import Outline, is_short_of_its_depth
+from mechanobio.models.tumour.kernels import subroutine
+from mechanobio.models.tumour.migration import migrate
+from mechanobio.models.tumour.outline import Outline
 
 type Pairs = NDArray[np.uint32]
 
 _SPRING, _DRAG, _ADHESION_DECAY = 50.0, 10.0, 12.0
-_SPEED, _BIAS = 240.0, 0.3
 _SUBSTEP = STEP / SUBSTEPS
 _DIAMETER = 2 * TUMOUR_RADIUS
 _RANGE = 1.5  # of adhesion, in diameters
@@ -39,7 +40,7 @@ def _tabulated_pull() -> Array:
 _PULL = _tabulated_pull()
 
 
-@compiled
+@subroutine
 def _pull(squared_ratio: float) -> float:
     """Finite at 0, so coincident cells have no force until the noise parts them."""
     place = min(squared_ratio, _RANGE**2) * _ENTRIES
@@ -55,14 +56,22 @@ def tumour_pairs(tumour: Agents, bins: Bins) -> Pairs:
     for one, cell in enumerate(tumour):
         rows, width = window(bins, cell.x, cell.y, reach)
         for row in rows:
-            if count + starts[row + width] - starts[row] > len(pairs):
-                pairs = np.concatenate((pairs, pairs))
+            while count + starts[row + width] - starts[row] > len(pairs):
+                pairs = _with_more_room(pairs)
             for other in range(max(starts[row], one + 1), starts[row + width]):
                 pairs[count, 0], pairs[count, 1] = one, other
                 count += (tumour[other].x - cell.x) ** 2 + (
                     tumour[other].y - cell.y
                 ) ** 2 < reach**2
     return pairs[:count]
+
+
+@subroutine
+def _with_more_room(pairs: Pairs) -> Pairs:
+    longer = np.empty((2 * len(pairs), 2), np.uint32)
+    for pair in range(len(pairs)):
+        longer[pair, 0], longer[pair, 1] = pairs[pair, 0], pairs[pair, 1]
+    return longer
 
 
 @compiled
@@ -75,10 +84,9 @@ def move(
     substeps_a_force: int,
     random: Generator,
 ) -> None:
-    on_tumour, on_t = np.empty((len(tumour), 2)), np.empty((len(t_cells), 2))
+    on_tumour, on_t = np.zeros((len(tumour), 2)), np.zeros((len(t_cells), 2))
     for _ in range(SUBSTEPS // substeps_a_force):
-        _migrate(t_cells, outline, substeps_a_force, random)
-        on_tumour[:], on_t[:] = 0, 0
+        migrate(t_cells, outline, substeps_a_force, random)
         _among_tumour_cells(tumour, pairs, on_tumour)
         _between_kinds(tumour, t_cells, bins, on_tumour, on_t)
         _among_t_cells(t_cells, on_t)
@@ -88,7 +96,7 @@ def move(
     _jostle(t_cells, random)
 
 
-@compiled
+@subroutine
 def crowding(tumour: Agents, pairs: Pairs) -> Array:
     """Each tumour cell's summed overlap with the others."""
     overlaps = np.zeros(len(tumour))
@@ -101,24 +109,7 @@ def crowding(tumour: Agents, pairs: Pairs) -> Array:
     return overlaps
 
 
-@compiled
-def _migrate(t_cells: Agents, outline: Outline, substeps: int, random: Generator) -> None:
-    for cell in t_cells:
-        for _ in range(substeps * cell.active):
-            x, y = cell.x - outline.x, cell.y - outline.y
-            radius = np.sqrt(x * x + y * y)
-            if not is_short_of_its_depth(outline, x, y, radius, cell.depth):
-                break
-            # The original draws its direction in three dimensions, which sets the drift's speed.
-            u, v, w = random.random() - 0.5, random.random() - 0.5, random.random() - 0.5
-            wander, inward = (1 - _BIAS) / np.sqrt(u * u + v * v + w * w), _BIAS / (radius + 1e-12)
-            dx, dy = wander * u - inward * x, wander * v - inward * y
-            stride = _SPEED * _SUBSTEP / np.sqrt(dx * dx + dy * dy)
-            cell.x += stride * dx
-            cell.y += stride * dy
-
-
-@compiled
+@subroutine
 def _among_tumour_cells(tumour: Agents, pairs: Pairs, forces: Array) -> None:
     for pair in range(len(pairs)):
         one, other = pairs[pair, 0], pairs[pair, 1]
@@ -126,7 +117,7 @@ def _among_tumour_cells(tumour: Agents, pairs: Pairs, forces: Array) -> None:
         _exert(_pull((dx * dx + dy * dy) * (1 / _DIAMETER**2)), dx, dy, forces, one, forces, other)
 
 
-@compiled
+@subroutine
 def _between_kinds(
     tumour: Agents, t_cells: Agents, bins: Bins, on_tumour: Array, on_t: Array
 ) -> None:
@@ -141,7 +132,7 @@ def _between_kinds(
                     _exert(_pull(squared), dx, dy, on_t, one, on_tumour, other)
 
 
-@compiled
+@subroutine
 def _among_t_cells(t_cells: Agents, forces: Array) -> None:
     bins, order = sort_into_bins(t_cells)
     starts = bins.starts
@@ -157,7 +148,7 @@ def _among_t_cells(t_cells: Agents, forces: Array) -> None:
                     _exert(_pull(squared), dx, dy, forces, one, forces, other)
 
 
-@compiled
+@subroutine
 def _exert(
     pull: float, dx: float, dy: float, on_one: Array, one: int, on_other: Array, other: int
 ) -> None:
@@ -167,14 +158,16 @@ def _exert(
     on_other[other, 1] -= pull * dy
 
 
-@compiled
+@subroutine
 def _displace(agents: Agents, forces: Array, substeps: int) -> None:
+    """It uses the forces up."""
     for index, agent in enumerate(agents):
         agent.x += substeps * _SUBSTEP / _DRAG * forces[index, 0]
         agent.y += substeps * _SUBSTEP / _DRAG * forces[index, 1]
+        forces[index, 0] = forces[index, 1] = 0
 
 
-@compiled
+@subroutine
 def _jostle(agents: Agents, random: Generator) -> None:
     for agent in agents:
         agent.x += _NOISE * (2 * random.random() - 1)

@@ -95,14 +95,14 @@ class TumourModel(ImagedModel):
         return LevelSummary(facts, 3e8 + 600 * at_first)
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
-        job.report(0.0, "preparing (a first run compiles its kernels)")
+        job.report_preparing()
         from mechanobio.models.tumour.simulation import simulate  # loads the kernels
 
         return simulate(self, level, job)
 
     def observe(self, path: Path) -> "xr.DataArray":
         from mechanobio.models.tumour.image import simplified
-        from mechanobio.models.tumour.simulation import stored_cells
+        from mechanobio.models.tumour.record import stored_cells
         from mechanobio.models.tumour.target import read_cells
 
         if path.is_dir() or path.suffix.lower() == ".nc":

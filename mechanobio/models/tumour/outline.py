@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from mechanobio.core.cache import compiled
 from mechanobio.models.tumour.agents import Agents, Array
+from mechanobio.models.tumour.kernels import subroutine
 
 _OUTER_PART = 0.75  # of the radius, beyond which a cell may be on the edge
 _LOOK_OUT, _CLEARANCE = 40.0, 20.0
@@ -57,7 +58,7 @@ def is_short_of_its_depth(
     return radius > (1 - depth) * outline.local_radii[row, column]
 
 
-@compiled
+@subroutine
 def _nearest_edge(edge: Array, x: float, y: float) -> float:
     least, found = np.inf, 0.0
     for index in range(len(edge)):
