@@ -1,9 +1,9 @@
 """MPI without hangs: a failure on one rank ends the job on all of them, with one message."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import TracebackType
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from mpi4py import MPI
@@ -11,25 +11,45 @@ from numpy.typing import ArrayLike, NDArray
 
 from mechanobio.core.errors import MechanobioError
 
+type Arrays = Sequence[NDArray[Any]]
+
 
 def on_each[T](comm: MPI.Comm, action: Callable[[], T]) -> list[T]:
     """Run `action` on every rank. Each gets all the results, or raises the first error."""
     if comm.size == 1:
         return [action()]
-    outcome: tuple[Any, Exception | None]
-    try:
-        outcome = (action(), None)
-    except (MechanobioError, OSError, ImportError) as error:
-        outcome = (None, error)
-    results, failures = zip(*comm.allgather(outcome), strict=True)
-    for failure in filter(None, failures):
-        raise failure
-    return list(results)
+    return list(map(_result_of, comm.allgather(_outcome_of(action))))
 
 
 def on_root[T](comm: MPI.Comm, action: Callable[[], T]) -> T:
     """Run `action` on rank 0 alone. Every rank gets its result, or raises its error."""
-    return cast(T, on_each(comm, lambda: None if comm.rank else action())[0])
+    if comm.size == 1:
+        return action()
+    return _result_of(comm.bcast(None if comm.rank else _outcome_of(action)))
+
+
+def root_only[T](comm: MPI.Comm, action: Callable[[], T]) -> T | None:
+    """As `on_root`, but the result stays on rank 0, and the others get None."""
+    kept: list[T] = []
+    on_root(comm, lambda: kept.append(action()))
+    return kept[0] if kept else None
+
+
+def shares_from_root(comm: MPI.Comm, make: Callable[[], Arrays]) -> Arrays:
+    """Rank 0 makes some arrays, and each rank gets its consecutive part of the rows of each."""
+    return _scatter(comm, root_only(comm, make), comm.size)
+
+
+def through_root(
+    comm: MPI.Comm, function: Callable[..., Arrays], *arguments: NDArray[Any]
+) -> Arrays:
+    """`function` of this rank's rows, worked out on rank 0, which alone has what it needs.
+
+    Its arguments and its results all have a row for each item.
+    """
+    pieces = comm.gather(arguments) or []
+    whole = root_only(comm, lambda: function(*map(np.concatenate, zip(*pieces, strict=True))))
+    return _scatter(comm, whole, np.cumsum([len(each[0]) for each in pieces[:-1]], dtype=int))
 
 
 def total(comm: MPI.Comm, values: ArrayLike, op: MPI.Op = MPI.SUM) -> NDArray[np.float64]:
@@ -45,6 +65,25 @@ def abandon(status: int) -> None:
     if MPI.COMM_WORLD.size > 1:
         sys.stderr.flush()
         MPI.COMM_WORLD.Abort(status)
+
+
+def _outcome_of[T](action: Callable[[], T]) -> tuple[T | None, Exception | None]:
+    try:
+        return action(), None
+    except (MechanobioError, OSError, ImportError) as error:
+        return None, error
+
+
+def _result_of(outcome: tuple[Any, Exception | None]) -> Any:
+    result, failure = outcome
+    if failure:
+        raise failure
+    return result
+
+
+def _scatter(comm: MPI.Comm, arrays: Arrays | None, cuts: Any) -> Arrays:
+    split = [np.array_split(each, cuts) for each in arrays or ()]
+    return comm.scatter(list(zip(*split, strict=True)))
 
 
 def _end_every_rank(

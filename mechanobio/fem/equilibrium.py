@@ -3,9 +3,10 @@
 A Cholesky factorisation of a symmetric tangent is kept from step to step, and Anderson
 acceleration makes up for its error. It is renewed when the iterations that it wastes would have
 paid for a new one. If that does not converge, Newton's method takes the consistent tangent.
+In a large system, a multigrid hierarchy stands in for each factorisation.
 
-No choice rests on a timing, or on a quantity that changes with the number of ranks or with
-symmetry, so such runs take the same path unless rounding tips a choice.
+No choice rests on a timing. With factorisations none rests on the number of ranks or on symmetry
+either, so such runs take the same path unless rounding tips a choice.
 """
 
 from dataclasses import dataclass
@@ -16,8 +17,8 @@ import numpy as np
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import StepFailed
 from mechanobio.fem.anderson import Anderson, Correction
-from mechanobio.fem.factorisation import Library
 from mechanobio.fem.linearisation import Linearisation
+from mechanobio.fem.settings import LinearSolver
 from mechanobio.fem.stiffness import Tangent
 from mechanobio.fem.system import State, System, Vector
 
@@ -75,11 +76,11 @@ class Goal:
 
 
 class Equilibrium:
-    def __init__(self, system: System, library: Library) -> None:
+    def __init__(self, system: System, solver: LinearSolver) -> None:
         self.effort = Effort()
         self._system = system
-        self._kept = Linearisation(system, library, symmetric=True)
-        self._consistent = Linearisation(system, library, symmetric=False)
+        self._kept = Linearisation(system, solver, symmetric=True)
+        self._consistent = Linearisation(system, solver, symmetric=False)
         self._anderson = Anderson(system.comm, system.at_rest().size, _HISTORY)
         self.start_slack()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 import numpy as np
 from mpi4py import MPI
@@ -10,9 +9,7 @@ from numpy.typing import NDArray
 from petsc4py import PETSc
 
 from mechanobio.core.errors import ComputationError
-
-type Library = Literal["auto", "mumps"]
-"""The first takes the fastest: CHOLMOD on one rank, where PETSc has it, and otherwise MUMPS."""
+from mechanobio.fem.settings import LinearSolver
 
 _PREFIX = "mechanobio_"
 _CHOLMOD_OPTIONS = {
@@ -35,13 +32,16 @@ def freeing_solvers(comm: MPI.Comm) -> Iterator[None]:
 
 
 class Factorisation:
-    """A Cholesky factorisation, or LU if not `symmetric`, that is kept for many solves."""
+    """A Cholesky factorisation, or LU if not `symmetric`, that is kept for many solves.
 
-    def __init__(self, comm: MPI.Comm, library: Library, symmetric: bool) -> None:
+    CHOLMOD is the faster, but works on one rank only.
+    """
+
+    def __init__(self, comm: MPI.Comm, choice: LinearSolver, symmetric: bool) -> None:
         self._comm = comm
         self._symmetric = symmetric
         serial = comm.size == 1 and PETSc.Sys.hasExternalPackage("cholmod")
-        self._mumps = not (symmetric and serial and library == "auto")
+        self._mumps = not (symmetric and serial and choice != "mumps")
         self._matrix: PETSc.Mat | None = None
         self._triangle = PETSc.Mat()
         self._solver = PETSc.PC()

@@ -27,6 +27,9 @@ class Field:
         """The components that keep their value. Set them before a system is made."""
         self.rows = np.full(self.displacement.shape, -1, dtype=np.int64)
         """Each component's global unknown, or -1 if it is fixed. A system fills this in."""
+        self.places = np.full(self.displacement.shape, np.nan)
+        self.spacing: NDArray[np.float64] | None = None
+        """With `places`, as in a `Lattice`. Multigrid does not coarsen a field without them."""
 
     @property
     def positions(self) -> NDArray[np.float64]:

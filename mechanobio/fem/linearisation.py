@@ -1,11 +1,12 @@
-"""A factorised tangent, bordered by the constraints."""
+"""A tangent that is ready to solve with, bordered by the constraints."""
 
 import numpy as np
 from mpi4py import MPI
 
 from mechanobio.core.parallel import total
 from mechanobio.fem.anderson import Correction
-from mechanobio.fem.factorisation import Factorisation, Library
+from mechanobio.fem.inverse import Inverse
+from mechanobio.fem.settings import LinearSolver
 from mechanobio.fem.stiffness import Tangent
 from mechanobio.fem.system import State, System, Vector
 
@@ -13,16 +14,16 @@ from mechanobio.fem.system import State, System, Vector
 class Linearisation:
     """The multipliers are eliminated by their Schur complement, so the matrix stays sparse."""
 
-    def __init__(self, system: System, library: Library, symmetric: bool) -> None:
+    def __init__(self, system: System, solver: LinearSolver, symmetric: bool) -> None:
         self._system = system
-        self._factors = Factorisation(system.comm, library, symmetric)
+        self._inverse = Inverse(system, solver, symmetric)
 
     def update(self, state: State, tangent: Tangent) -> bool:
         """Factorise at the state last evaluated. False if the matrix will not factorise."""
-        if not self._factors.update(self._system.tangent(state, tangent)):
+        if not self._inverse.update(self._system.tangent(state, tangent)):
             return False
         self._gradients = state.gradients
-        responses = [self._factors.solve(gradient) for gradient in state.gradients]
+        responses = [self._inverse.solve(gradient) for gradient in state.gradients]
         self._responses = np.reshape(responses, state.gradients.shape)
         return True
 
@@ -39,7 +40,7 @@ class Linearisation:
     def correction(self, state: State, targets: Vector) -> Correction:
         """The step that would remove the residual and meet the targets, were the tangent exact."""
         comm, residual = self._system.comm, state.residual
-        unconstrained = -self._factors.solve(residual)
+        unconstrained = -self._inverse.solve(residual)
         multipliers = self._multipliers(state, unconstrained, targets)
         step = unconstrained + multipliers @ self._responses
         load = multipliers @ self._gradients - residual

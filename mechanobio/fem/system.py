@@ -13,6 +13,7 @@ from petsc4py import PETSc
 
 from mechanobio.core.parallel import total
 from mechanobio.fem.field import Field
+from mechanobio.fem.lattice import Lattice
 from mechanobio.fem.stiffness import Stiffness, Tangent
 
 type Vector = NDArray[np.float64]
@@ -93,6 +94,14 @@ class System:
         return np.concatenate(
             [*(each.displacement.ravel()[each.free] for each in self._fields), multipliers]
         )
+
+    def lattice(self) -> Lattice | None:
+        """The unknowns on the grid of the one field that has any."""
+        for spacing in (each.spacing for each in self._fields if each.spacing is not None):
+            places = [each.places[each.free // 3] for each in self._fields]
+            components = [each.free % 3 for each in self._fields]
+            return Lattice(np.concatenate(places), np.concatenate(components), spacing)
+        return None
 
     def evaluate(self, x: Vector) -> State:
         """Move the fields to `x`, and compute the forces there."""

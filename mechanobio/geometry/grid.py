@@ -73,6 +73,10 @@ class Grid:
         limits = (symmetry.planes.get(axis, np.inf) + COINCIDENT for axis in range(3))
         return Grid(tuple(lines[lines < at] for lines, at in zip(self.lines, limits, strict=True)))
 
+    def indices(self, nodes: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Which line each node is on, along each axis."""
+        return np.column_stack(np.unravel_index(nodes, self._nodes_along)).astype(float)
+
     def points(self, nodes: NDArray[np.int64]) -> NDArray[np.float64]:
         indices = np.unravel_index(nodes, self._nodes_along)
         return np.column_stack([lines[at] for lines, at in zip(self.lines, indices, strict=True)])

@@ -34,7 +34,8 @@ class Split(ABC):
         """What drives each growth variable, and then any other that the history records."""
 
     @abstractmethod
-    def elastic_part(self, F: Expr, growths: Sequence[Expr]) -> Expr: ...
+    def ungrowth(self, growths: Sequence[Expr]) -> Expr:
+        """The inverse of Fg."""
 
     @abstractmethod
     def grown_volume(self, growths: Sequence[Expr]) -> Expr:
@@ -53,8 +54,8 @@ class InVolume(Split):
     def stretches(self, F: Expr) -> list[Expr]:
         return [ufl.det(F)]
 
-    def elastic_part(self, F: Expr, growths: Sequence[Expr]) -> Expr:
-        return F * growths[0] ** (-1 / 3)
+    def ungrowth(self, growths: Sequence[Expr]) -> Expr:
+        return growths[0] ** (-1 / 3) * ufl.Identity(3)
 
     def grown_volume(self, growths: Sequence[Expr]) -> Expr:
         return growths[0]
@@ -79,10 +80,10 @@ class InArea(Split):
     def stretches(self, F: Expr) -> list[Expr]:
         return [area_stretch(F, self.normal)]
 
-    def elastic_part(self, F: Expr, growths: Sequence[Expr]) -> Expr:
+    def ungrowth(self, growths: Sequence[Expr]) -> Expr:
         NN = ufl.outer(self.normal, self.normal)
         in_plane = ufl.sqrt(self.prestretch / growths[0])
-        return F * (in_plane * (ufl.Identity(3) - NN) + self.thinning * NN)
+        return in_plane * (ufl.Identity(3) - NN) + self.thinning * NN
 
     def grown_volume(self, growths: Sequence[Expr]) -> Expr:
         return ufl.product(growths) / (self.prestretch * self.thinning)
@@ -107,8 +108,8 @@ class AlongAndAcross(InArea):
     def stretches(self, F: Expr) -> list[Expr]:
         return [*(length(F * axis) for axis in self._axes), *super().stretches(F)]
 
-    def elastic_part(self, F: Expr, growths: Sequence[Expr]) -> Expr:
+    def ungrowth(self, growths: Sequence[Expr]) -> Expr:
         inverse = self.thinning * ufl.outer(self.normal, self.normal)
         for axis, growth in zip(self._axes, growths, strict=True):
             inverse += ufl.sqrt(self.prestretch) / growth * ufl.outer(axis, axis)
-        return F * inverse
+        return inverse

@@ -95,12 +95,7 @@ class GrowingSolid:
         elif normal is not None:
             split = InArea(normal, self._parameters["_prestretch"], thinning)
 
-        F = variable(deformation_gradient(field.function))
-        F_bar = (J_bar / ufl.det(F)) ** (1 / 3) * F
-        energy = symbolic.strain_energy(split.elastic_part(F_bar, growths))
-        self._derive(
-            stiffness * split.grown_volume(growths) * energy, split, F, J_bar, p_bar, growths
-        )
+        self._derive(symbolic, stiffness, split, J_bar, p_bar, growths)
         if prestretch != 1:
             self._thin(prestretch)
         if factors:
@@ -119,24 +114,44 @@ class GrowingSolid:
         return fibre / length(fibre)
 
     def _derive(
-        self, energy: Expr, split: Split, F: Expr, J_bar: Expr, p_bar: Expr, growths: Sequence[Expr]
+        self,
+        material: StrainEnergy,
+        stiffness: Expr,
+        split: Split,
+        J_bar: Expr,
+        p_bar: Expr,
+        growths: Sequence[Expr],
     ) -> None:
         field, gauss = self.field, self.gauss
-        pressure = ufl.diff(energy, J_bar)  # positive in tension
-        stress = ufl.diff(energy, F) + p_bar * ufl.cofac(F)
+        F = variable(deformation_gradient(field.function))
+        J = ufl.det(F)
 
+        def response(scale: Expr) -> tuple[Expr, Expr, Expr]:
+            """The energy, the pressure (positive in tension) and the stress, if F-bar = scale F."""
+            to_elastic = scale * split.ungrowth(growths)
+            Fe = variable(F * to_elastic, label=1)
+            energy = stiffness * split.grown_volume(growths) * material.strain_energy(Fe)
+            # By Fe alone: if UFL differentiates through F-bar too, the tangent is half as fast.
+            by_Fe = ufl.diff(energy, Fe)
+            mean = ufl.inner(by_Fe, Fe) / 3
+            return energy, mean / J_bar, by_Fe * to_elastic.T + (p_bar - mean / J) * ufl.cofac(F)
+
+        # The kernels of every iteration read the cube root, which the growth needs before them.
         test, trial = ufl.grad(field.test), ufl.grad(field.trial)
-        residual = ufl.inner(stress, test) * gauss.dx
-        damping = self._parameters["_tension"] * ufl.inner(test, trial) * gauss.dx
-        self._residual = compile_form(residual)
-        self._pointwise_tangent = compile_form(
-            ufl.derivative(residual, field.function, field.trial) + damping
-        )
+        stored_scale, self._scale = gauss.point_coefficient()
+        self._scale.fill(1.0)
+        _, pressure, stress = response(stored_scale)
+        self._pressure = gauss.compile(pressure)
+        self._residual = compile_form(ufl.inner(stress, test) * gauss.dx)
 
-        stretches, J = split.stretches(F), ufl.det(F)
+        energy, pressure, stress = response((J_bar / J) ** (1 / 3))
+        tangent = ufl.derivative(ufl.inner(stress, test) * gauss.dx, field.function, field.trial)
+        damping = self._parameters["_tension"] * ufl.inner(test, trial) * gauss.dx
+        self._pointwise_tangent = compile_form(tangent + damping)
+
+        stretches = split.stretches(F)
         self._dimensions = split.dimensions
         self._stretches_and_J = gauss.compile(ufl.as_vector([*stretches, J]))
-        self._pressure = gauss.compile(pressure)
         self._bulk_modulus_and_normal_stress = gauss.compile(
             ufl.as_vector([ufl.diff(pressure, J_bar), split.normal_stress(F, stress)])
         )
@@ -183,7 +198,7 @@ class GrowingSolid:
         *stretches, J = np.moveaxis(self._stretches_and_J(), -1, 0)
         self._J_bar[:] = self.gauss.mean(J)
         with np.errstate(all="ignore"):  # an inverted cell gives NaN forces, and the step is cut
-            scale = np.cbrt(self._J_bar[:, None] / J)
+            scale = np.cbrt(self._J_bar[:, None] / J, out=self._scale)
             self.history.respond(
                 *(each * scale**n for each, n in zip(stretches, self._dimensions, strict=True))
             )

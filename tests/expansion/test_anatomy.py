@@ -172,7 +172,7 @@ def test_a_scar_does_not_grow(tmp_path):
     result = meshed(tmp_path, skin__regions=scar, output__times=["1 day"]).run()
     np.testing.assert_allclose(result["growth"].where(result["x"] < 50, 1), 1, atol=1e-12)
     assert result["growth"].max() > 1.1
-    with pytest.raises(mb.InputError, match=r"skin.fixed\[0\]: the mesh has no such group, 'rim'"):
+    with pytest.raises(mb.InputError, match=r"skin.fixed\[0\]: the mesh has no .* set 'rim'"):
         meshed(tmp_path, skin__fixed=["rim"])
 
 

@@ -117,7 +117,7 @@ def test_an_interrupted_run_resumes_on_other_ranks(tmp_path, monkeypatch):
         "output__animation": True,
     }
     case = small_case(expander__fills=fills((0, 40), (0.5, 50)), **values)
-    expected, hold = case.run(), Treatment.hold
+    expected, hold = case.run(), Treatment.grow
 
     def until_killed(treatment, until, on_step):
         def step():
@@ -127,7 +127,7 @@ def test_an_interrupted_run_resumes_on_other_ranks(tmp_path, monkeypatch):
 
         hold(treatment, until, step)
 
-    monkeypatch.setattr(Treatment, "hold", until_killed)
+    monkeypatch.setattr(Treatment, "grow", until_killed)
     path = saved(case, tmp_path)
     with pytest.raises(KeyboardInterrupt):
         mb.load(path).run(out=tmp_path / "out")

@@ -58,11 +58,8 @@ def test_a_cube_on_oblique_planes_grows_steadily_under_a_held_tension(tmp_path):
 
 
 def test_growth_under_a_held_volume_follows_the_exact_curve():
-    tissue = Tissue(
-        settings := case(body=BOX, regions=None, pressures=[], output__probes=[]).settings,
-        settings.mesh("coarse"),
-        MPI.COMM_SELF,
-    )
+    settings = case(body=BOX, regions=None, pressures=[], output__probes=[]).settings
+    tissue = Tissue(settings, "coarse", MPI.COMM_SELF)
     x = (np.cbrt(1.3) - 1) * tissue.field.reference.ravel()[tissue.field.free]
     tissue.system.evaluate(x)
     for _ in range(40):
@@ -78,11 +75,15 @@ def test_the_consistent_tangent_matches_finite_differences():
     """The pressures have free rims, and so an unsymmetric stiffness."""
     values = {"growth__rate": "3 / day", "output__probes": []}
     settings = case(body=BOX, regions=None, pressures=FAR[:2], **values).settings
-    tissue = Tissue(settings, settings.mesh("coarse"), MPI.COMM_SELF)
+    tissue = Tissue(settings, "coarse", MPI.COMM_SELF)
     tissue.load(1)
     x = 0.03 * tissue.field.reference.ravel()[tissue.field.free]
     assert_consistent_tangent(tissue.solid, tissue.system, x)
 
 
-def test_two_ranks_agree_with_one(tmp_path):
-    assert_same_on_ranks([case(body__shell__cells=[2, 1]), pulled_cube(tmp_path)], 2, tmp_path)
+def test_two_ranks_agree_with_one_even_on_one_cell(tmp_path):
+    cases = [
+        case(body__shell__cells=[2, 1]),
+        pulled_cube(tmp_path).with_values({"levels.coarse.refinements": 0}),
+    ]
+    assert_same_on_ranks(cases, 2, tmp_path)

@@ -10,6 +10,7 @@ from mpi4py import MPI
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from mechanobio.core.parallel import shares_from_root, through_root
 from mechanobio.fem.field import Field
 from mechanobio.fem.meshes import distribute, share_of
 from mechanobio.fem.quadrature import GaussPoints
@@ -63,23 +64,31 @@ class Bodies:
 
 
 def build(layout: Layout, comm: MPI.Intracomm) -> Bodies:
-    share = layout.share_of_mesh(partial(share_of, comm=comm))
-    field = Field(distribute(comm, *share, "hexahedron"))
-    fixed, lifts = layout.supports(field.reference, field.node_numbers)
+    # Each rank makes its own share of a flat skin. Rank 0 alone makes a curved one, and is asked.
+    curved = layout if isinstance(layout, CurvedLayout) else None
+    if curved:
+        points, cells = shares_from_root(comm, lambda: layout.share_of_mesh(np.arange))
+    else:
+        points, cells = layout.share_of_mesh(partial(share_of, comm=comm))
+    ask = partial(through_root, comm if curved else MPI.COMM_SELF)
+
+    field = Field(distribute(comm, points, cells, "hexahedron"))
+    field.places, field.spacing = layout.lattice(field.reference, field.node_numbers)
+    fixed, lifts = ask(layout.supports, field.reference, field.node_numbers)
     field.fixed[:] = layout.symmetry.on_plane(field.reference)
     field.fixed[fixed] = True
     field.mesh.topology.create_connectivity(2, 3)
     outer = mesh.exterior_facet_indices(field.mesh.topology)
     underside = outer[lifts[field.nodes_of_facets(outer)].all(axis=1)]
 
-    curved = layout if isinstance(layout, CurvedLayout) else None
+    stiffness, growth_rate = ask(layout.factors, field.mesh.topology.original_cell_index)
     skin = GrowingSolid(
         field,
         layout.skin.material,
         layout.skin.growth,
         _normal_field(field, curved) if curved else _UP,
         prestretch=layout.skin.prestretch,
-        factors=layout.factors(field.mesh.topology.original_cell_index),
+        factors=(stiffness, growth_rate),
     )
     if layout.has_pockets:
         return Bodies(comm, layout, skin, None, [], _pockets(layout, field, underside))
@@ -107,7 +116,8 @@ def _pockets(layout: Layout, field: Field, roofs: NDArray[np.int32]) -> list[Cav
 def _normal_field(field: Field, layout: CurvedLayout) -> Expr:
     """Of unit length at each Gauss point, where it is stored so that forms stay simple."""
     at_nodes = fem.Function(field.space)
-    at_nodes.x.array[:] = layout.normals(field.node_numbers).ravel()
+    (normals,) = through_root(field.mesh.comm, lambda at: [layout.normals(at)], field.node_numbers)
+    at_nodes.x.array[:] = normals.ravel()
     gauss = GaussPoints(field.mesh)
     normal, values = gauss.point_coefficient(shape=(3,))
     values[:] = gauss.compile(at_nodes / ufl.sqrt(ufl.inner(at_nodes, at_nodes)))()

@@ -29,7 +29,7 @@ class CurvedLayout(Layout):
     @property
     @abstractmethod
     def mesh(self) -> NamedMesh:
-        """Of hexahedra with eight nodes."""
+        """Of hexahedra with eight nodes. In a run, only rank 0 makes it."""
 
     @property
     @abstractmethod
@@ -62,6 +62,13 @@ class CurvedLayout(Layout):
         return points[share(len(points))], np.ascontiguousarray(
             cells[share(len(cells))][:, X_FASTEST]
         )
+
+    def lattice(self, points: Array, numbers: Indices) -> tuple[Array, Array]:
+        width, layers = min(map(self.cell_width, self.expanders)), self.solved_nodes()[1] - 1
+        plan = self.frame.local(points)[:, :2] - self.patch.rim.min(axis=0) + self.thickness
+        heights = np.clip(self.above_bone(points)[0] / self.thickness, 0, 1)
+        places = np.column_stack([np.maximum(plan, 0) / width, heights * layers])
+        return places, np.array([width, width, self.thickness / layers])
 
     def above_bone(self, points: Array) -> tuple[Array, Array]:
         """The points' distances from the underside at rest, and its normals there."""

@@ -80,6 +80,10 @@ class FlatLayout(Layout):
         )
         return on_sides | (below & ~inside), below & on_or_inside
 
+    def lattice(self, points: Array, numbers: Indices) -> tuple[Array, Array]:
+        grid = self.grid.part(self.symmetry)
+        return grid.indices(numbers), np.array([np.median(np.diff(each)) for each in grid.lines])
+
     def under_skin(self, plan: Array, depths: Array | float) -> Array:
         return np.column_stack([plan, np.broadcast_to(-depths, len(plan))])
 

@@ -91,15 +91,19 @@ class Layout(ABC):
         """Which of these nodes are fixed, and which are on the part of the underside that lifts."""
 
     @abstractmethod
+    def lattice(self, points: Array, numbers: Indices) -> tuple[Array, Array]:
+        """Where these nodes lie among the lines of a grid like the mesh, and its spacing."""
+
+    @abstractmethod
     def facts(self) -> dict[str, str]: ...
 
     @abstractmethod
     def solved_nodes(self) -> tuple[float, int]:
         """About how many columns of them there are, and how many in each."""
 
-    def factors(self, cells: Indices) -> tuple[Array, Array] | None:
+    def factors(self, cells: Indices) -> tuple[Array, Array]:
         """On the stiffness and the growth rate of these cells."""
-        return None
+        return np.ones(len(cells)), np.ones(len(cells))
 
     def fault_of_level(self) -> str | None:
         """What is wrong with the mesh's size, if that depends on the skin."""

@@ -62,10 +62,7 @@ class MeshedLayout(CurvedLayout):
 
     def supports(self, points: Array, numbers: Indices) -> tuple[Mask, Mask]:
         mesh = self.mesh
-        held = [
-            self._nodes_of(name)
-            for name in ([SIDES] if self.skin.fixed is None else self.skin.fixed)
-        ]
+        held = map(mesh.nodes_of, [SIDES] if self.skin.fixed is None else self.skin.fixed)
         underside = mesh.corners_of(mesh.surfaces[UNDERSIDE])
         lifts = np.ones(len(underside), bool)
         if self.has_pockets:
@@ -102,10 +99,6 @@ class MeshedLayout(CurvedLayout):
         given = mesh_in(self.skin.mesh)
         named = [
             *((("underside",), name, given.surfaces) for name in [self.skin.underside] if name),
-            *(
-                (("fixed", at), name, given.surfaces | given.node_sets)
-                for at, name in enumerate(self.skin.fixed or ())
-            ),
             *((("regions", name), name, given.regions) for name in self.skin.regions),
         ]
         if unknown := [(key, name, known) for key, name, known in named if name not in known]:
@@ -120,6 +113,11 @@ class MeshedLayout(CurvedLayout):
         except ValueError as error:
             yield ("skin", "mesh", "file"), f"{self.skin.mesh.file.path}: {error}"
             return
+        for at, name in enumerate(self.skin.fixed or ()):
+            try:
+                given.nodes_of(name)
+            except ValueError as error:
+                yield ("skin", "fixed", at), str(error)
         if not self.has_pockets and not len(sides if self.skin.fixed is None else self.skin.fixed):
             yield ("skin", "fixed"), "nothing holds the skin; name a surface or a set of nodes"
         yield from super().faults()
@@ -148,11 +146,3 @@ class MeshedLayout(CurvedLayout):
         return self.frame.local(
             mesh.points[mesh.corners_of(mesh.surfaces[UNDERSIDE])].mean(axis=1)
         )[:, :2]
-
-    def _nodes_of(self, name: str) -> Indices:
-        mesh = self.mesh
-        return (
-            mesh.node_sets[name]
-            if name in mesh.node_sets
-            else mesh.corners_of(mesh.surfaces[name]).ravel()
-        )

@@ -77,10 +77,10 @@ class Expansion(Model):
         return LevelSummary(layout.facts(), _memory(*layout.solved_nodes(), layout.has_pockets))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
-        job.report(0.0, "preparing (a first run compiles its kernels)")
+        job.report_preparing()
         from mechanobio.models.expansion.simulation import simulate  # loads DOLFINx
 
-        return simulate(self.layout(level), self.output, self.solver, job)
+        return simulate(self, level, job)
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from mpi4py import MPI
 
-from mechanobio.core.parallel import total
+from mechanobio.core.parallel import on_root, total
 from mechanobio.core.results import label
 from mechanobio.fem.probes import Probes
 from mechanobio.models.expansion.bodies import Bodies
@@ -36,7 +36,7 @@ _LABELS = {
 class Record:
     def __init__(self, bodies: Bodies, treatment: Treatment) -> None:
         self._skin, self._layout, self._treatment = bodies.skin, bodies.layout, treatment
-        self._points = self._layout.probe_points
+        self._points = on_root(bodies.comm, lambda: self._layout.probe_points)
         self._probes = Probes(self._skin.gauss, self._layout.symmetry.fold(self._points))
         self._rows: list[dict[str, Any]] = []
         self.area_gains = [(0.0, 0.0)]
@@ -110,11 +110,7 @@ class Record:
                 "expander": names,
                 **places,
             },
-            {
-                "symmetry": str(self._layout.symmetry),
-                "steps": self._treatment.steps,
-                **vars(self._treatment.equilibrium.effort),
-            },
+            {"symmetry": str(self._layout.symmetry), **self._treatment.effort},
         )
         unnamed = ("expander",) in self._layout.by_key
         return label(result.squeeze("expander", drop=True) if unnamed else result, _LABELS)

@@ -11,6 +11,7 @@ from pydantic import Field, StrictBool, StrictInt
 from mechanobio.core.schedule import Schedule
 from mechanobio.core.tables import AnySpelling, Count, Fault, NotNegative, Positive, Table
 from mechanobio.core.units import Extent, Length, Number, Time, Unit
+from mechanobio.fem.settings import LinearSolver
 
 ANIMATION = "animation.gif"
 MOST_CELLS = 20_000_000
@@ -88,5 +89,5 @@ class Solver(Table):
     time_step: Annotated[Time, Positive] | None = None
     step_tolerance: Annotated[Number, Field(ge=1e-8, le=1)] = 5e-3
     tolerance: Annotated[Number, Field(ge=1e-12, le=1e-2)] = 2e-5
-    linear_solver: Annotated[Literal["auto", "mumps"], AnySpelling] = "auto"
+    linear_solver: Annotated[LinearSolver, AnySpelling] = "auto"
     checkpoint_interval: Annotated[float, Unit("s"), NotNegative] = 60.0

@@ -5,9 +5,7 @@ from time import monotonic
 import numpy as np
 import xarray as xr
 
-from mechanobio.core.errors import ComputationError
-from mechanobio.core.model import Job
-from mechanobio.core.threads import one_thread
+from mechanobio.core.model import Job, Outcome, simulation
 from mechanobio.fem.equilibrium import Diverged
 from mechanobio.fem.factorisation import freeing_solvers
 from mechanobio.geometry.frame import written
@@ -15,6 +13,7 @@ from mechanobio.models.expansion.bodies import build
 from mechanobio.models.expansion.checkpoints import Checkpoints
 from mechanobio.models.expansion.deflation import deflate
 from mechanobio.models.expansion.layout import Array, Layout
+from mechanobio.models.expansion.model import Expansion
 from mechanobio.models.expansion.record import Record
 from mechanobio.models.expansion.settings import Output, Solver
 from mechanobio.models.expansion.treatment import Impossible, Treatment
@@ -23,12 +22,10 @@ _FILLS_SHARE = 0.25  # of the progress bar
 _LATEST = "latest"
 
 
-def simulate(layout: Layout, output: Output, solver: Solver, job: Job) -> xr.Dataset:
-    with one_thread(), freeing_solvers(job.comm):
-        result, failure = _Simulation(layout, output, solver, job).run()
-    if failure:
-        raise ComputationError(failure, result)
-    return result
+@simulation
+def simulate(case: Expansion, level: str, job: Job) -> Outcome:
+    with freeing_solvers(job.comm):
+        return _Simulation(case.layout(level), case.output, case.solver, job).run()
 
 
 def _all_fills(layout: Layout, before: float) -> list[tuple[float, Array]]:
@@ -63,8 +60,7 @@ class _Simulation:
 
             self._files = Files(job.folder, bodies, output.animation)
 
-    def run(self) -> tuple[xr.Dataset, str | None]:
-        """The result, and why it stops short if it does."""
+    def run(self) -> Outcome:
         treatment, failure = self._treatment, None
         try:
             self._reach_each_output()
@@ -74,12 +70,13 @@ class _Simulation:
             if self._files:
                 self._files.add_apart("stopped")
         if self._files:
+            self._job.report_drawing()
             day = "Stopped on day" if failure else "Day"
             self._files.finish(f"{day} {self._caption()}", self._record.area_gains)
         result = self._record.dataset(self._output.wanted_gain)
         if self._output.deflate and not failure:
             failure = self._deflate(result)
-        return result, failure
+        return Outcome(result, failure)
 
     def _reach_each_output(self) -> None:
         resuming = True
@@ -99,13 +96,13 @@ class _Simulation:
         for at, volumes in self._fills[self._fills_done :]:
             if at >= time:
                 break
-            self._treatment.hold(at, self._note_step)
+            self._treatment.grow(at, self._note_step)
             self._filling_to = volumes
             self._treatment.fill(volumes, self._report)
             self._filling_to = None
             self._fills_done += 1
             self._note_step()
-        self._treatment.hold(time, self._note_step)
+        self._treatment.grow(time, self._note_step)
 
     def _note_step(self) -> None:
         self._record.note_step()

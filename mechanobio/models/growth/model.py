@@ -66,7 +66,7 @@ class TissueGrowth(Model):
         return LevelSummary(facts, 3e8 + 25_000 * cells + 700 * cells ** (4 / 3))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
-        job.report(0.0, "preparing (a first run compiles its kernels)")
+        job.report_preparing()
         from mechanobio.models.growth.simulation import simulate  # loads DOLFINx
 
         return simulate(self, level, job)

@@ -9,6 +9,7 @@ from pydantic import Field, StrictBool, StrictInt
 from mechanobio.core.schedule import Schedule
 from mechanobio.core.tables import AnySpelling, Fault, Positive, Table
 from mechanobio.core.units import Length, Number, Rate, Stress
+from mechanobio.fem.settings import LinearSolver
 from mechanobio.geometry.hexahedra import as_hexahedra, splits
 from mechanobio.geometry.mesh_table import MeshFile, Name, mesh_in
 from mechanobio.geometry.named_mesh import NamedMesh
@@ -88,4 +89,4 @@ class Output(Schedule):
 class Solver(Table):
     step_tolerance: Annotated[Number, Field(ge=1e-8, le=1)] = 5e-3
     tolerance: Annotated[Number, Field(ge=1e-12, le=1e-2)] = 1e-6
-    linear_solver: Annotated[Literal["auto", "mumps"], AnySpelling] = "auto"
+    linear_solver: Annotated[LinearSolver, AnySpelling] = "auto"

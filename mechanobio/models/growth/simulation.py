@@ -1,10 +1,6 @@
 """One run: the pressures, and then the output times in order."""
 
-import xarray as xr
-
-from mechanobio.core.errors import ComputationError
-from mechanobio.core.model import Job
-from mechanobio.core.threads import one_thread
+from mechanobio.core.model import Job, Outcome, simulation
 from mechanobio.fem.equilibrium import Diverged
 from mechanobio.fem.factorisation import freeing_solvers
 from mechanobio.geometry.frame import written
@@ -14,17 +10,14 @@ from mechanobio.models.growth.record import Record
 from mechanobio.models.growth.tissue import Tissue
 
 
-def simulate(case: TissueGrowth, level: str, job: Job) -> xr.Dataset:
-    with one_thread(), freeing_solvers(job.comm):
-        result, failure = _run(case, level, job)
-    if failure:
-        raise ComputationError(failure, result)
-    return result
+@simulation
+def simulate(case: TissueGrowth, level: str, job: Job) -> Outcome:
+    with freeing_solvers(job.comm):
+        return _run(case, level, job)
 
 
-def _run(case: TissueGrowth, level: str, job: Job) -> tuple[xr.Dataset, str | None]:
-    """The result, and why it stops short if it does."""
-    tissue = Tissue(case, case.mesh(level), job.comm)
+def _run(case: TissueGrowth, level: str, job: Job) -> Outcome:
+    tissue = Tissue(case, level, job.comm)
     course, record = Course(case, tissue), Record(tissue.solid, case.output)
     curve, files, failure = [(0.0, 1.0)], None, None
     if job.folder:
@@ -49,8 +42,9 @@ def _run(case: TissueGrowth, level: str, job: Job) -> tuple[xr.Dataset, str | No
         if files:
             files.add_present_state(None)
     if files:
+        job.report_drawing()
         files.finish(f"{'Stopped on day' if failure else 'Day'} {course.time:g}", curve)
-    return record.dataset({"steps": course.steps, **vars(course.equilibrium.effort)}), failure
+    return Outcome(record.dataset(course.effort), failure)
 
 
 def _explain(error: Diverged, course: Course) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.core.errors import suggest
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
 from mechanobio.geometry.surface import groups
@@ -35,7 +34,7 @@ class Restraint:
 
 def restraints_of(support: Support, mesh: NamedMesh) -> list[Restraint]:
     """Raises `ValueError` if the mesh has no such place, or nothing could slide on it."""
-    nodes = _nodes_of(support.on, mesh)
+    nodes = mesh.nodes_of(support.on)
     if support.slides:
         return [Restraint(nodes, _normal_of(mesh.points[nodes], support.on))]
     return [Restraint(nodes, np.eye(3)["xyz".index(axis)]) for axis in support.fixed]
@@ -63,17 +62,6 @@ def freedom(mesh: NamedMesh, restraints: Sequence[Restraint]) -> str | None:
                 axis *= np.sign(axis[np.abs(axis).argmax()])
                 return f"leave {what} free to {motion} {_written(axis)}"
     return None
-
-
-def _nodes_of(name: str, mesh: NamedMesh) -> Indices:
-    if name in mesh.surfaces:
-        return np.unique(mesh.corners_of(mesh.surfaces[name]))
-    if name not in mesh.node_sets:
-        known = dict.fromkeys([*mesh.surfaces, *mesh.node_sets])
-        raise ValueError(f"the body has no surface or node set {name!r}; {suggest(name, known)}")
-    if not len(mesh.node_sets[name]):
-        raise ValueError(f"{name!r} holds no corner of a cell")
-    return mesh.node_sets[name]
 
 
 def _normal_of(points: Array, name: str) -> Array:

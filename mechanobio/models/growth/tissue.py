@@ -4,9 +4,10 @@ import numpy as np
 from mpi4py import MPI
 
 from mechanobio.core.errors import InputError
+from mechanobio.core.parallel import on_root, root_only, total
 from mechanobio.fem.field import Field
 from mechanobio.fem.named import Distributed
-from mechanobio.fem.system import System
+from mechanobio.fem.system import Part, System
 from mechanobio.geometry.frame import written
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import NamedMesh
@@ -16,24 +17,27 @@ from mechanobio.mechanics.pressure import FollowerPressure
 from mechanobio.mechanics.slide import Slide
 from mechanobio.mechanics.solid import GrowingSolid
 from mechanobio.models.growth.model import TissueGrowth
-from mechanobio.models.growth.supports import restraints_of
+from mechanobio.models.growth.supports import Restraint, restraints_of
 
 _NO_LAW = Linear.model_validate({"rate": "0 / day", "threshold": 1})
 _SPRING = 1e7  # times a cell's stiffness: the gap that it leaves is below the solver's tolerance
 
 
 class Tissue:
-    def __init__(self, case: TissueGrowth, mesh: NamedMesh, comm: MPI.Intracomm) -> None:
-        _refuse_folds(mesh)
-        if len(mesh.cells) < comm.size:
-            raise InputError(f"body: has fewer cells than the {comm.size} ranks; use fewer ranks")
-        self._case, self._mesh = case, Distributed(mesh, comm)
+    def __init__(self, case: TissueGrowth, level: str, comm: MPI.Intracomm) -> None:
+        whole = root_only(comm, lambda: _unfolded(case.mesh(level)))
+        restraints = on_root(comm, lambda: _restraints(case, whole))
+        self._case, self._mesh = case, Distributed(whole, comm)
         self.field = Field(self._mesh.mesh)
+        _place_on_grid(self.field)
         self.solid = self._solid()
         self.size = self.solid.gauss.integral(np.ones(1)) ** (1 / 3)
         """The side of a cube of its volume."""
-        self._pressures = [self._pressure_on(each.on) for each in case.pressures]
-        self.system = System(comm, [self.field], [self.solid, *self._pressures, *self._support()])
+        self._pressures = [
+            FollowerPressure(self.field, self._mesh.surfaces[each.on]) for each in case.pressures
+        ]
+        parts: list[Part] = [self.solid, *self._pressures, *self._support(restraints)]
+        self.system = System(comm, [self.field], parts)
 
     def load(self, fraction: float) -> None:
         for part, pressure in zip(self._pressures, self._case.pressures, strict=True):
@@ -53,35 +57,41 @@ class Tissue:
         solid.history.prescribed_rate = prescribed[:, None]
         return solid
 
-    def _pressure_on(self, surface: str) -> FollowerPressure:
-        whole = self._mesh.whole
-        loaded = np.zeros((len(whole.cells), 6), bool)
-        loaded[*whole.surfaces[surface].T] = True
-        return FollowerPressure(self.field, np.argwhere(loaded[self._mesh.cells]))
-
-    def _support(self) -> list[Slide]:
+    def _support(self, restraints: list[Restraint]) -> list[Slide]:
         """Fix what lies along an axis, and return springs for the rest."""
-        field, whole, slides = self.field, self._mesh.whole, []
-        width = self.size / len(whole.cells) ** (1 / 3)
+        field, slides = self.field, []
+        width = self.size / field.mesh.topology.index_map(3).size_global ** (1 / 3)
         spring = _SPRING * self._case.material.small_shear_modulus() * width
-        for support in self._case.supports:
-            try:
-                restraints = restraints_of(support, whole)
-            except ValueError as error:  # a surface can be flat at its corners alone
-                raise InputError(f"supports: {error}") from None
-            for restraint in restraints:
-                held = np.isin(field.node_numbers, restraint.nodes)
-                if restraint.axis is None:
-                    owned = np.flatnonzero(held[: field.owned_nodes])
-                    slides.append(Slide(field, owned, restraint.direction, spring))
-                else:
-                    field.fixed[held, restraint.axis] = True
+        for restraint in restraints:
+            held = np.isin(field.node_numbers, restraint.nodes)
+            if restraint.axis is None:
+                owned = np.flatnonzero(held[: field.owned_nodes])
+                slides.append(Slide(field, owned, restraint.direction, spring))
+            else:
+                field.fixed[held, restraint.axis] = True
         return slides
 
 
-def _refuse_folds(mesh: NamedMesh) -> None:
+def _unfolded(mesh: NamedMesh) -> NamedMesh:
     """A strongly curved cell can be valid, and yet give straight-sided ones that are not."""
     jacobians = quality(mesh)
     if jacobians.min() <= 0:
         place = written(mesh.points[mesh.cells[jacobians.argmin(), 0]])
         raise InputError(f"body: the cell at {place} folds as a hexahedron; mesh it more finely")
+    return mesh
+
+
+def _restraints(case: TissueGrowth, mesh: NamedMesh | None) -> list[Restraint]:
+    assert mesh
+    try:
+        return [each for support in case.supports for each in restraints_of(support, mesh)]
+    except ValueError as error:  # a surface can be flat at its corners alone
+        raise InputError(f"supports: {error}") from None
+
+
+def _place_on_grid(field: Field) -> None:
+    """For multigrid: one whose cells have the mean extents of the mesh's."""
+    comm, extents = field.mesh.comm, np.ptp(field.reference[field.space.dofmap.list], axis=1)
+    field.spacing = total(comm, extents.sum(axis=0)) / total(comm, len(extents))
+    origin = total(comm, field.reference.min(axis=0, initial=np.inf), MPI.MIN)
+    field.places = (field.reference - origin) / field.spacing
