@@ -1,25 +1,47 @@
-"""Prints one table, and exits with 1 if a target is missed."""
+"""Prints one table. Exits with 1 if an "at least" or an accuracy is missed, but not for an aim."""
 
 import argparse
 import os
 import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib import import_module
 
-from benchmarks.table import HEADER
+from benchmarks.table import HEADER, Row
 
-SUITES = ["expansion", "degradation", "impedance", "tumour", "fuzzy", "surrogates", "studies"]
+SUITES = [
+    "expansion",
+    "degradation",
+    "impedance",
+    "tumour",
+    "fuzzy",
+    "surrogates",
+    "studies",
+    "command_line",
+]
 
-parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__)
-parser.add_argument("suites", nargs="*", choices=SUITES, help="by default, all")
-parser.add_argument("--quick", action="store_true", help="leave out the largest sizes")
-arguments = parser.parse_args()
 
-os.environ["OMP_NUM_THREADS"] = "1"  # for us and the peers alike, before numpy is imported
-warnings.filterwarnings("ignore", category=SyntaxWarning)  # in Emukit's docstrings
-print(HEADER)
-missed = False
-for suite in arguments.suites or SUITES:
-    for row in import_module(f"benchmarks.{suite}").rows(arguments.quick):
+def measured(suites: Iterable[str], quick: bool) -> Iterator[Row]:
+    for suite in suites:
+        for row in import_module(f"benchmarks.{suite}").rows(quick):
+            yield replace(row, feature=f"{suite.replace('_', ' ')}: {row.feature}")
+
+
+def report(rows: Iterable[Row]) -> None:
+    print(HEADER)
+    missed = []
+    for row in rows:
         print(row, flush=True)
-        missed |= not row.met
-raise SystemExit(missed)
+        missed += [] if row.met else [row.feature]
+    if missed:
+        raise SystemExit("\n".join(["\nMissed:", *missed]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__)
+    parser.add_argument("suites", nargs="*", choices=SUITES, help="by default, all")
+    parser.add_argument("--quick", action="store_true", help="reduced sizes, in under 10 minutes")
+    arguments = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"  # for us and the peers alike, before numpy is imported
+    warnings.filterwarnings("ignore", category=SyntaxWarning)  # in Emukit's docstrings
+    report(measured(arguments.suites or SUITES, arguments.quick))

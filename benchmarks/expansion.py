@@ -1,22 +1,18 @@
-"""Tissue expansion beside a plain DOLFINx script and FElupe, and on one rank against two."""
+"""Tissue expansion beside a plain DOLFINx script, FElupe and Abaqus."""
 
-import json
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from mpi4py import MPI
 
 import mechanobio as mb
-from benchmarks import felupe_fill, plain_dolfinx
+from benchmarks import expansion_scaling, felupe_fill, plain_dolfinx
 from benchmarks.pocket import Pocket
-from benchmarks.table import Row, peak_gigabytes, timed
+from benchmarks.table import ROOT, Row, timed
 
-CASES = Path(__file__).parents[1] / "solvers" / "tissue_expansion"
+CASES = ROOT / "solvers" / "tissue_expansion"
+SHARED = ROOT.parent / "shared"  # reference data that is not ours to distribute
 BASELINE_STEP = 0.1  # day
 
 
@@ -29,7 +25,9 @@ def rows(quick: bool) -> Iterator[Row]:
         centred = case.with_values({"expander.centre": None})
         yield from _beside_the_baseline(centred, level, "centred", at_least=20, aim=40)
         yield _beside_felupe(case, level)
-    yield from _on_two_ranks("medium" if quick else "fine")
+    if SHARED.is_dir():
+        yield from _beside_abaqus()
+    yield from expansion_scaling.rows(quick)
 
 
 def _beside_the_baseline(
@@ -85,40 +83,17 @@ def _beside_felupe(case: mb.Case, level: str) -> Row:
     raise RuntimeError("FElupe did not converge")
 
 
-def _on_two_ranks(level: str) -> Iterator[Row]:
-    def measure(ranks: int, solver: str) -> dict[str, float]:
-        command = ["mpirun", "-n", str(ranks), sys.executable, "-m", __name__, level, solver]
-        return json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
-
-    default, one, two = measure(1, "auto"), measure(1, "mumps"), measure(2, "mumps")
-    difference = abs(two["growth"] - one["growth"])
-    yield Row(
-        f"pocket, {level}, two ranks; one rank, both with MUMPS",
-        two["seconds"],
-        one["seconds"],
-        at_least=1.3,
-        accuracy=f"growth differs by {difference:.0e}",
-        accurate=difference < 1e-4,
-    )
-    yield Row(
-        f"pocket, {level}, one rank; the same with MUMPS",
-        default["seconds"],
-        one["seconds"],
-        at_least=1,
-    )
-    for ranks, run in (("one rank", default), ("two ranks together", two)):
-        yield Row(f"memory, {level}, {ranks}; the limit", run["gigabytes"], 2, "GB", at_least=1)
+def abaqus_errors() -> tuple[float, float]:
+    """In area stretch at the probes of the published field: the root mean square, the largest."""
+    result = mb.load(SHARED / "cases" / "expansion-abaqus.toml").run()
+    path = SHARED / "data" / "skin-growth" / "abaqus_iso_theta_day7.csv"
+    _, *places, theta = np.loadtxt(path, delimiter=",", skiprows=1).T
+    np.testing.assert_allclose([result[axis] for axis in "xyz"], places)
+    errors = np.abs(result["area_stretch"].sel(time=6.9).values - theta)
+    return float(np.sqrt(np.mean(errors**2))), float(errors.max())
 
 
-def _measure_one_run(level: str, solver: str) -> None:
-    case = mb.load(CASES / "pocket.toml", {"solver.linear_solver": solver})
-    case.run("coarse")
-    seconds, result = timed(partial(case.run, level))
-    gigabytes = MPI.COMM_WORLD.allreduce(peak_gigabytes())
-    if MPI.COMM_WORLD.rank == 0:
-        growth = float(result["growth"].max())
-        print(json.dumps({"seconds": seconds, "gigabytes": gigabytes, "growth": growth}))
-
-
-if __name__ == "__main__":
-    _measure_one_run(*sys.argv[1:])
+def _beside_abaqus() -> Iterator[Row]:
+    typical, largest = abaqus_errors()
+    yield Row("RMS difference from Abaqus's stretch; the limit", typical, 0.02, "", 1, aim=2)
+    yield Row("its largest difference; the limit", largest, 0.06, "", at_least=1)

@@ -1,13 +1,18 @@
 """One comparison with a peer, and how it is timed and printed."""
 
+import json
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
+from typing import Any
 
-HEADER = "| feature | ours | peer | ratio | target | accuracy | met |\n" + "|---" * 7 + "|"
+ROOT = Path(__file__).parents[1]
+HEADER = "| feature | ours | peer | ratio | target | accuracy |\n" + "|---" * 6 + "|"
 
 
 @dataclass(frozen=True)
@@ -33,16 +38,30 @@ class Row:
         return self.accurate and self.ratio >= (self.at_least or 0)
 
     def __str__(self) -> str:
-        bounds = {"at least": self.at_least, "aim": self.aim}
+        bounds = [("at least", self.at_least, "MISSED"), ("aim", self.aim, "not reached")]
+        targets = [
+            f"{name} {bound:.3g}" + ("" if self.ratio >= bound else f" ({if_short})")
+            for name, bound, if_short in bounds
+            if bound
+        ]
         cells = [
             self.feature,
-            *(f"{cost:.3g} {self.unit}".strip() for cost in (self.ours, self.peer)),
-            f"{self.ratio:.1f}" if self.ratio >= 10 else f"{self.ratio:.2f}",
-            ", ".join(f"{name} {bound:.3g}" for name, bound in bounds.items() if bound),
-            self.accuracy,
-            "yes" if self.met else "NO",
+            *(f"{_written(cost)} {self.unit}".strip() for cost in (self.ours, self.peer)),
+            _written(self.ratio),
+            ", ".join(targets),
+            self.accuracy + ("" if self.accurate else " (MISSED)"),
         ]
         return f"| {' | '.join(cells)} |"
+
+
+def _written(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def on_ranks(ranks: int, module: str, *arguments: object) -> Any:
+    """Run a benchmark's module in fresh processes, and read the JSON that it prints."""
+    command = ["mpirun", "-n", ranks, sys.executable, "-m", module, *arguments]
+    return json.loads(subprocess.check_output(list(map(str, command)), cwd=ROOT))
 
 
 def timed[T](action: Callable[[], T], repeats: int = 1) -> tuple[float, T]:

@@ -4,21 +4,17 @@ import meshio
 import numpy as np
 import pytest
 
-import mechanobio as mb
 from benchmarks import felupe_fill, plain_dolfinx
+from benchmarks.expansion import abaqus_errors
 from benchmarks.pocket import Pocket
 from tests.support import small_case
 
 
 @pytest.mark.shared
-def test_area_stretch_agrees_with_abaqus(shared):
-    result = mb.load(shared / "cases" / "expansion-abaqus.toml").run()
-    path = shared / "data" / "skin-growth" / "abaqus_iso_theta_day7.csv"
-    _, x, y, z, theta = np.loadtxt(path, delimiter=",", skiprows=1).T
-    assert np.array([result[axis] for axis in "xyz"]) == pytest.approx(np.array([x, y, z]))
-    error = result["area_stretch"].sel(time=6.9).values - theta
-    assert np.sqrt(np.mean(error**2)) <= 0.02
-    assert np.abs(error).max() <= 0.06
+def test_area_stretch_agrees_with_abaqus():
+    typical, largest = abaqus_errors()
+    assert typical <= 0.02
+    assert largest <= 0.06
 
 
 @pytest.mark.parametrize("poisson_ratio", [0.4, 0.499])
