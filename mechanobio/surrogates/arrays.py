@@ -24,10 +24,15 @@ def squares(values: Array) -> Array:
     return np.einsum("...i,...i->...", values, values)[..., None]
 
 
-def distances(left: Array, right: Array) -> Array:
+def squared_distances(left: Array, right: Array) -> Array:
     """From each row to each. A matrix product would be faster, but loses digits that we need."""
-    columns = range(left.shape[-1])
-    return np.sqrt(sum((left[..., :, None, c] - right[..., None, :, c]) ** 2 for c in columns))
+    total = left[..., :, None, 0] - right[..., None, :, 0]
+    total *= total
+    for column in range(1, left.shape[-1]):
+        gaps = left[..., :, None, column] - right[..., None, :, column]
+        gaps *= gaps
+        total += gaps
+    return total
 
 
 def matching_rows(rows: Array, among: Array) -> NDArray[np.intp]:

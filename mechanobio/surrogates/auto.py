@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Literal
 
-from mechanobio.surrogates.kernels import Profile, Term
+from mechanobio.surrogates.kernels import Term
 from mechanobio.surrogates.methods import Method, Task
+from mechanobio.surrogates.profiles import Profile
 from mechanobio.surrogates.selection import Candidate, advantage, shares_of
 from mechanobio.surrogates.structure import Link, Nodes, Structure
 

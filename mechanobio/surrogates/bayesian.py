@@ -20,9 +20,10 @@ from mechanobio.surrogates.integration import (
     on_a_grid,
     thinned,
 )
-from mechanobio.surrogates.kernels import Profile, Term
+from mechanobio.surrogates.kernels import Term
 from mechanobio.surrogates.methods import Method, Task
 from mechanobio.surrogates.posterior import Posterior
+from mechanobio.surrogates.profiles import Profile
 from mechanobio.surrogates.regression import Design
 from mechanobio.surrogates.selection import representative_outputs
 from mechanobio.surrogates.structure import Nodes, Structure

@@ -112,11 +112,7 @@ class Chain:
         return below.mean + gaps.remaining(below.x) * (draws - below.mean) if gaps else draws
 
     def _batches(self, x: Array, copies: int) -> Iterator[Array]:
-        widest = max(
-            len(expert.nodes.weights) * sum(level.runs.y.shape)
-            for level in self.levels
-            for expert in level.experts
-        )
+        widest = max(level.entries_for_each_point for level in self.levels)
         size = max(_ENTRIES_AT_ONCE // (widest * copies), 16)
         return (x[start : start + size] for start in range(0, max(len(x), 1), size))
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from mechanobio.surrogates.arrays import Array, not_negative, squares
+from mechanobio.surrogates.kernels import Placed
 from mechanobio.surrogates.regression import Design, Regression, variance_factor
 from mechanobio.surrogates.structure import Nodes, Runs
 
@@ -14,7 +15,7 @@ from mechanobio.surrogates.structure import Nodes, Runs
 class Given:
     """Arrays have axes for the nodes and the points, after any that the level below brings."""
 
-    points: Array
+    points: Placed
     mean: Array
     explained: Array
     """The whitened correlations with the data."""
@@ -33,15 +34,16 @@ class Expert:
         self.rho = fit.fitted_rho + design.fixed_rho
         self.sigma2 = nodes.inflation * fit.S * variance_factor(design.nu) / design.nu
         self._r_inverse = np.linalg.inv(fit.r)
+        self._runs = self.kernel.place_data(nodes.theta, design.points)
         self._for_y, self._for_z = (
             np.concatenate([whitened, fit.q.mT @ whitened], axis=1)
             for whitened in (fit.whiten @ design.y, fit.whiten @ design.z)
         )
 
     def given(self, x: Array, below: Array) -> Given:
-        design, fit = self.design, self.fit
-        points = design.features(x, below)
-        explained = self.kernel.between(fit.theta, points, design.points) @ fit.whiten.mT
+        design, fit, kernel = self.design, self.fit, self.kernel
+        points = kernel.place(fit.theta, x, design.as_an_input(below) if kernel.nonlinear else None)
+        explained = kernel.between(fit.theta, points, self._runs) @ fit.whiten.mT
         trend = design.structure.basis(x) @ self._r_inverse - explained @ fit.q
         # Universal kriging of the output and of the level below. Rho scales the latter's error.
         weights = np.concatenate([explained, trend], axis=-1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mechanobio.surrogates.arrays import Array, distances
+from mechanobio.surrogates.arrays import Array, squared_distances
 from mechanobio.surrogates.level import Level, Moments
 
 
@@ -25,8 +25,8 @@ class Gaps:
         """The fraction of the lower level's error that is left at each point, as a column."""
         if self.level.noisy:  # it does not pass through its runs
             return np.ones((len(x), 1))
-        near = distances(x, self.level.runs.x[self.rows]) / self.reach
-        return np.sqrt(np.prod(1 - np.exp(-(near**2)), axis=1, keepdims=True))
+        near = squared_distances(x, self.level.runs.x[self.rows]) / self.reach**2
+        return np.sqrt(np.prod(1 - np.exp(-near), axis=1, keepdims=True))
 
     def spread(self, below: Moments) -> tuple[Array, Array]:
         """Weights and slopes: an error e at the runs moves a prediction by weights @ e * slopes."""

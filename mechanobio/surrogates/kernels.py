@@ -1,21 +1,17 @@
-"""Correlation functions: sums of GPy's stationary kernels, made less stationary if need be.
+"""Correlation functions: sums of stationary kernels, made less stationary if need be.
 
 Hyperparameters `theta` are unconstrained vectors. Leading axes of any argument are a batch.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
-import GPy
 import numpy as np
 
-from mechanobio.surrogates.arrays import COMPLEX_STEP, Array, distances
-
-type Profile = Literal["rbf", "matern52", "matern32"]
-
-_GPY_KERNELS = {"rbf": GPy.kern.RBF, "matern52": GPy.kern.Matern52, "matern32": GPy.kern.Matern32}
+from mechanobio.surrogates.arrays import COMPLEX_STEP, Array, squared_distances
+from mechanobio.surrogates.profiles import Profile, correlation, slope
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,18 @@ class Term:
 
     profile: Profile
     columns: tuple[int, ...]
+    """The level below, if it is one of them, is the last."""
+
+
+class Placed(NamedTuple):
+    """Points as a kernel sees them at some `theta`."""
+
+    scaled: list[list[Array]]
+    """For each term, in its length scales: its inputs, and apart from those the level below.
+
+    A prediction tries several values of the level below, which share the work on the inputs.
+    """
+    amplitude: Array | None
 
 
 class _Slots(NamedTuple):
@@ -51,7 +59,7 @@ class Kernel:
     """Likewise the amplitude."""
     noisy: bool = False
 
-    @property
+    @cached_property
     def nonlinear(self) -> bool:
         """Whether it looks at the level below."""
         return any(self.inputs in term.columns for term in self.terms)
@@ -73,33 +81,52 @@ class Kernel:
         prior[slots.noise] = -5, 4
         return prior[:, 0], prior[:, 1]
 
-    def between(self, theta: Array, left: Array, right: Array) -> Array:
-        """The covariance, in units of sigma^2, of each row of `left` with each of `right`."""
-        terms = zip(
-            self.terms,
-            self._weights(theta),
-            self._scaled(theta, left),
-            self._scaled(theta, right),
-            strict=True,
+    def place(self, theta: Array, x: Array, below: Array | None) -> Placed:
+        """`below` is a column, and only a nonlinear kernel needs it."""
+        slots, amplitude = self._slots, None
+        if self.tilted:
+            amplitude = np.exp((_near(x) - 0.5) @ theta[..., slots.tilts, None])
+        if self.warped:
+            x = _warp(x, theta[..., None, slots.warps])
+        scaled = []
+        for term, slot in zip(self.terms, slots.lengths, strict=True):
+            inverse_lengths = np.exp(-theta[..., None, slot])
+            inputs = [column for column in term.columns if column < self.inputs]
+            blocks = [x[..., inputs] * inverse_lengths[..., : len(inputs)]] if inputs else []
+            if self.inputs in term.columns:
+                blocks.append(below * inverse_lengths[..., -1:])
+            scaled.append(blocks)
+        return Placed(scaled, amplitude)
+
+    def place_data(self, theta: Array, points: Array) -> Placed:
+        return self.place(theta, points[:, : self.inputs], points[:, self.inputs :])
+
+    def between(self, theta: Array, left: Placed, right: Placed) -> Array:
+        """The covariance, in units of sigma^2, of each point of `left` with each of `right`."""
+        total, *others = (
+            correlation(term.profile, _apart(a, b))
+            for term, a, b in zip(self.terms, left.scaled, right.scaled, strict=True)
         )
-        summed = sum(
-            weight * _correlation(term.profile, distances(a, b)) for term, weight, a, b in terms
-        )
-        if not self.tilted:
-            return np.asarray(summed)
-        return self._amplitude(theta, left) * summed * self._amplitude(theta, right).mT
+        for weight, other in zip(self._weights(theta), others, strict=True):
+            total = total + weight * other
+        if left.amplitude is not None and right.amplitude is not None:
+            total = left.amplitude * total * right.amplitude.mT
+        return total
 
     def of_data(self, theta: Array, points: Array) -> Array:
         """Likewise among observations, noise included."""
-        identity = np.eye(len(points))
-        return (
-            self.between(theta, points, points) * (1 + self.nugget * identity)
-            + self.noise(theta) * identity
-        )
+        placed = self.place_data(theta, points)
+        matrix = self.between(theta, placed, placed)
+        diagonal = np.einsum("...ii->...i", matrix)  # a view
+        diagonal *= 1 + self.nugget
+        if self.noisy:
+            diagonal += self.noise(theta)[..., 0]
+        return matrix
 
-    def variance(self, theta: Array, points: Array) -> Array:
-        """A column, with a row for each point."""
-        return sum(self._weights(theta)) * self._amplitude(theta, points) ** 2
+    def variance(self, theta: Array, points: Placed) -> Array | int:
+        """A column with a row for each point, or what broadcasts to that."""
+        total = 1 + sum(self._weights(theta))
+        return total if points.amplitude is None else total * points.amplitude**2
 
     def noise(self, theta: Array) -> Array:
         return np.exp(theta[..., None, self._slots.noise]).sum(axis=-1, keepdims=True)
@@ -108,26 +135,26 @@ class Kernel:
         """A gradient by one `theta`, from the gradient by the symmetric matrix `of_data`."""
         slots, gradient = self._slots, np.zeros_like(theta)
         gradient[slots.noise] = self.noise(theta).item() * by_matrix.trace()
-        amplitude = self._amplitude(theta, points)
-        by_sum = by_matrix * (1 + self.nugget * np.eye(len(points))) * amplitude * amplitude.T
+        placed, by_sum = self.place_data(theta, points), by_matrix.copy()
+        np.fill_diagonal(by_sum, by_matrix.diagonal() * (1 + self.nugget))
+        if placed.amplitude is not None:
+            by_sum *= placed.amplitude * placed.amplitude.T
 
         by_weights, by_warped = [], np.zeros_like(points)
-        terms = zip(
-            self.terms,
-            self._weights(theta),
-            self._scaled(theta, points),
-            slots.lengths,
-            strict=True,
-        )
-        for term, weight, scaled, slot in terms:
-            kernel, r = _gpy_kernel(term.profile), distances(scaled, scaled)
-            pull = weight * by_sum * np.asarray(kernel.dK_dr(r)) / np.maximum(r, 1e-100)
+        weighted = [by_sum, *(weight * by_sum for weight in self._weights(theta))]
+        for term, by_term, blocks, slot in zip(
+            self.terms, weighted, placed.scaled, slots.lengths, strict=True
+        ):
+            scaled, apart = np.hstack(blocks), _apart(blocks, blocks)
+            pull = by_term * slope(term.profile, apart)
             np.fill_diagonal(pull, 0)
-            by_scaled = 2 * (pull.sum(axis=1)[:, None] * scaled - pull @ scaled)
+            by_scaled = 4 * (pull.sum(axis=1)[:, None] * scaled - pull @ scaled)
             gradient[slot] = -(by_scaled * (scaled - scaled.mean(axis=0))).sum(axis=0)
-            by_warped[:, term.columns] += by_scaled * np.exp(-theta[slot])
-            by_weights.append((weight * by_sum * np.asarray(kernel.K_of_r(r))).sum(axis=1))
-        gradient[slots.weights] = np.sum(by_weights, axis=1)[1:]
+            if self.warped:
+                by_warped[:, term.columns] += by_scaled * np.exp(-theta[slot])
+            if self.tilted or len(self.terms) > 1:
+                by_weights.append((by_term * correlation(term.profile, apart)).sum(axis=1))
+        gradient[slots.weights] = [each.sum() for each in by_weights[1:]]
 
         x = points[:, : self.inputs]
         if self.warped:
@@ -150,45 +177,22 @@ class Kernel:
         return _Slots(slots[:-4], *slots[-4:])
 
     def _weights(self, theta: Array) -> list[Array]:
-        others = np.exp(theta[..., None, None, self._slots.weights])
-        return [np.ones((1, 1)), *np.moveaxis(others, -1, 0)]
+        """Of each term but the first, whose weight is 1."""
+        slot = self._slots.weights
+        return [np.exp(theta[..., None, None, at]) for at in range(slot.start, slot.stop)]
 
-    def _amplitude(self, theta: Array, points: Array) -> Array:
-        if not self.tilted:
-            return np.ones((1, 1))
-        return np.exp(
-            (_near(points[..., : self.inputs]) - 0.5) @ theta[..., self._slots.tilts, None]
-        )
 
-    def _scaled(self, theta: Array, points: Array) -> list[Array]:
-        """For each term, its columns in units of their length scales."""
-        if self.warped:
-            strengths = np.zeros((*theta.shape[:-1], 1, points.shape[-1]))
-            strengths[..., 0, : self.inputs] = theta[..., self._slots.warps]
-            points = _warp(points, strengths)
-        return [
-            points[..., term.columns] * np.exp(-theta[..., None, slot])
-            for term, slot in zip(self.terms, self._slots.lengths, strict=True)
-        ]
+def _apart(left: list[Array], right: list[Array]) -> Array:
+    first, *below = map(squared_distances, left, right)
+    return first + below[0] if below else first
 
 
 def _near(x: Array) -> Array:
     """Far outside [0, 1] an exponential would overflow, or bring distant points together."""
-    return np.where(x.real < -0.25, -0.25, np.where(x.real > 1.25, 1.25, x))
+    return np.minimum(np.maximum(x, -0.25), 1.25)
 
 
 def _warp(x: Array, strength: Array) -> Array:
     """A rising map of [0, 1] onto itself, which gives one end more room than the other."""
-    strength = np.where(np.abs(strength.real) < 1e-6, strength + 2e-6, strength)
-    return np.expm1(strength * _near(x)) / np.expm1(strength) + (x - _near(x))
-
-
-def _correlation(profile: Profile, r: Array) -> Array:
-    kernel = _gpy_kernel(profile)
-    values = np.asarray(kernel.K_of_r(r.real))
-    return values + 1j * r.imag * np.asarray(kernel.dK_dr(r.real)) if np.iscomplexobj(r) else values
-
-
-@cache
-def _gpy_kernel(profile: Profile) -> Any:
-    return _GPY_KERNELS[profile](1)
+    strength, near = strength + 2e-6 * (np.abs(strength.real) < 1e-6), _near(x)
+    return np.expm1(strength * near) / np.expm1(strength) + (x - near)

@@ -44,6 +44,14 @@ class Level:
     def noisy(self) -> bool:
         return any(expert.kernel.noisy for expert in self.experts)
 
+    @property
+    def entries_for_each_point(self) -> int:
+        """In the largest array that `moments` makes."""
+        return sum(self.runs.y.shape) * max(
+            len(expert.nodes.weights) * (_HERMITE_POINTS.size if expert.kernel.nonlinear else 1)
+            for expert in self.experts
+        )
+
     def noise_variance(self) -> Array:
         return self._average(
             [e.sigma2 * e.kernel.noise(e.nodes.theta) / e.nodes.inflation for e in self.experts]

@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from mechanobio.core.errors import InputError
-from mechanobio.surrogates.kernels import Kernel, Profile, Term
+from mechanobio.surrogates.kernels import Kernel, Term
+from mechanobio.surrogates.profiles import Profile
 from mechanobio.surrogates.selection import Candidate
 from mechanobio.surrogates.structure import Link, Nodes, Runs, Structure
 

@@ -1,6 +1,5 @@
 """The posterior of one structure's hyperparameters, and its mode, found as a GPy model."""
 
-import GPy
 import numpy as np
 
 from mechanobio.surrogates.arrays import Array
@@ -58,6 +57,8 @@ class Posterior:
 
     def mode(self, random: np.random.Generator, starts: int) -> Array:
         """Its scores, climbed to from the best few of many trials."""
+        from mechanobio.surrogates.gpy_model import GPyModel
+
         if not self.weights.any():
             return np.zeros_like(self.mean)
         lengths = self.design.structure.kernel.lengths
@@ -69,7 +70,8 @@ class Posterior:
                 [trials, reach * random.normal(size=(_RANDOM_TRIALS, self.mean.size))]
             )
         models = [
-            GPyModel(self, trials[row]) for row in np.argsort(-self.log_density(trials))[:starts]
+            GPyModel(self.with_gradient, trials[row])
+            for row in np.argsort(-self.log_density(trials))[:starts]
         ]
         for model in models:
             model.optimize("lbfgsb", max_iters=100, bfgs_factor=1e11, ipython_notebook=False)
@@ -93,19 +95,3 @@ class Posterior:
 
     def _of(self, fit: Regression) -> Array:
         return (fit.log_marginal - self._penalties * fit.S[:, 0]) @ self.weights
-
-
-class GPyModel(GPy.core.Model):  # type: ignore[misc]
-    """A posterior for GPy's optimisers and gradient check."""
-
-    def __init__(self, posterior: Posterior, scores: Array) -> None:
-        super().__init__("hyperparameters")
-        self._posterior = posterior
-        self.scores = GPy.core.Param("scores", scores)
-        self.link_parameter(self.scores)
-
-    def parameters_changed(self) -> None:
-        self._log_density, self.scores.gradient = self._posterior.with_gradient(self.scores.values)
-
-    def log_likelihood(self) -> float:
-        return self._log_density

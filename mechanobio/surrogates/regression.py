@@ -27,7 +27,10 @@ class Design:
         below = np.zeros_like(runs.y) if runs.below is None else runs.below
         self.below_mean = below.mean(axis=0)
         self._below_range = np.ptp(below, axis=0) + (np.ptp(below, axis=0) == 0)
-        self.points = self.features(runs.x, below)
+        self.points = runs.x
+        """The kernel's. A nonlinear one, which has one output, also gets the level below."""
+        if structure.kernel.nonlinear:
+            self.points = np.hstack([runs.x, self.as_an_input(below)])
 
         # Where the trend explains the level below, rho cannot be fitted, and is taken as 1.
         below_left = self._beyond_trend(below)
@@ -48,14 +51,9 @@ class Design:
         )
         self.least_variance = (_ROUNDING * np.abs(runs.y).max(axis=0)) ** 2 + 1e-300
 
-    def features(self, x: Array, below: Array) -> Array:
-        """The kernel's points. A nonlinear one, which has one output, also gets the level below."""
-        if not self.structure.kernel.nonlinear:
-            return x
-        column = (below - self.below_mean) / self._below_range + 0.5
-        return np.concatenate(
-            [np.broadcast_to(x, (*column.shape[:-1], x.shape[-1])), column], axis=-1
-        )
+    def as_an_input(self, below: Array) -> Array:
+        """The level below, scaled as the inputs are."""
+        return (below - self.below_mean) / self._below_range + 0.5
 
     def in_standard_form(self) -> "Design":
         """A copy that is the same to the last bit in any units, so searches take one path."""
@@ -92,10 +90,8 @@ class Regression:
         self.residual = y - self.fitted_rho * self.z
         self.S = (self.residual**2).sum(axis=1, keepdims=True) + design.least_variance
 
-        diagonals = np.hstack(
-            [factor.diagonal(axis1=1, axis2=2), self.r.diagonal(axis1=1, axis2=2)]
-        )
-        determinants = np.log(np.abs(diagonals)).sum(axis=1)[:, None] + np.log(z_squares[:, 0]) / 2
+        determinants = _log_determinant(factor) + _log_determinant(self.r)
+        determinants = determinants + np.log(z_squares[:, 0]) / 2
         half = design.nu / 2
         self.log_marginal = (
             special.gammaln(half) - np.log(2) - half * np.log(np.pi * self.S[:, 0]) - determinants
@@ -143,6 +139,10 @@ def variance_factor(nu: Array) -> Array:
     return np.where(
         nu > 2, nu / np.maximum(nu - 2, 1), (special.stdtrit(nu, 0.975) / special.ndtri(0.975)) ** 2
     )
+
+
+def _log_determinant(triangles: Array) -> Array:
+    return np.log(np.abs(triangles.diagonal(axis1=1, axis2=2))).sum(axis=1, keepdims=True)
 
 
 def _above_rounding(part: Array, whole: Array, margin: float) -> Array:

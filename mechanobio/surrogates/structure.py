@@ -39,6 +39,8 @@ class Structure:
 
     def basis(self, x: Array) -> Array:
         """The trend's functions on [0, 1]: 1, then each input's first degree, and so on."""
+        if not self.degree:
+            return np.ones((len(x), 1))
         polynomials = np.polynomial.legendre.legvander(2 * x - 1, self.degree)[..., 1:]
         return np.column_stack([np.ones(len(x)), *np.moveaxis(polynomials, -1, 0)])
 

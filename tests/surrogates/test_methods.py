@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from mechanobio import surrogates
+from mechanobio.surrogates import profiles
+from mechanobio.surrogates.gpy_model import GPyModel
 from mechanobio.surrogates.kernels import Kernel, Term
-from mechanobio.surrogates.posterior import GPyModel, Posterior
+from mechanobio.surrogates.posterior import Posterior
 from mechanobio.surrogates.regression import Design
 from mechanobio.surrogates.structure import Runs, Structure
 from tests.surrogates.support import (
@@ -110,6 +112,13 @@ def test_kriging_is_gpys_regression_with_a_vague_trend():
     assert model.predict(POINTS)[1] == pytest.approx(theirs[1].ravel(), rel=1e-2)
 
 
+@pytest.mark.parametrize("name", ["RBF", "Matern52", "Matern32"])
+def test_profiles_are_gpys(name):
+    theirs, r = getattr(GPy.kern, name)(1), np.geomspace(1e-3, 1e3, 30)
+    assert profiles.correlation(name.lower(), r**2) == pytest.approx(theirs.K_of_r(r))
+    assert 2 * r * profiles.slope(name.lower(), r**2) == pytest.approx(theirs.dK_dr(r))
+
+
 @pytest.mark.parametrize("name", ["kriging", "linear"])
 def test_leave_one_out_in_closed_form_is_that_of_leaving_each_out(name):
     inputs, outputs = three_levels()
@@ -133,7 +142,7 @@ def test_the_likelihood_passes_gpys_gradient_check(profile, outputs, noisy):
     kernel = Kernel(2, terms, nugget=1e-7, warped=True, tilted=True, noisy=noisy)
     runs = Runs(design(15), *random.normal(size=(2, 15, outputs)))
     posterior = Posterior(Design(Structure(kernel, "scaled", degree=1), runs))
-    model = GPyModel(posterior, 0.1 * random.normal(size=posterior.mean.size) - 0.3)
+    model = GPyModel(posterior.with_gradient, 0.1 * random.normal(size=posterior.mean.size) - 0.3)
     assert model.checkgrad(verbose=True, tolerance=1e-5)
 
 
