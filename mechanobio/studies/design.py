@@ -1,6 +1,7 @@
 """From files to files: what the commands `optimise` and `learn` do."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from mechanobio.core.case import Case
 from mechanobio.core.goals import Goal
 from mechanobio.core.parallel import on_root
 from mechanobio.core.results import stored_attributes, write_stored, write_whole
-from mechanobio.studies import learning, optimisation
+from mechanobio.studies import learning, optimisation, store
 from mechanobio.studies.confirmation import CONFIDENCE
 from mechanobio.studies.folders import make_room, writing
 from mechanobio.studies.labelled import unit_of
@@ -24,7 +25,14 @@ def optimise(
     case: Case, out: Path, overwrite: bool, progress: bool, comm: MPI.Intracomm
 ) -> optimisation.Optimum:
     on_root(comm, lambda: make_room([out / OPTIMUM, out / BEST_RUN / "result.nc"], overwrite))
-    best = optimisation.optimise(case, store=out / SEARCH, progress=progress, comm=comm)
+    search = partial(optimisation.optimise, case, store=out / SEARCH, progress=progress, comm=comm)
+    try:
+        best = search()
+    except store.AnotherStudyError:
+        if not overwrite:
+            raise
+        on_root(comm, lambda: store.clear(out / SEARCH))
+        best = search()
     assert best.case
     text = best.case.to_toml(out)
 

@@ -1,8 +1,11 @@
 """A surrogate with the labels of its inputs and output: what every analysis starts from."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from mechanobio.studies.space import Space
@@ -33,12 +36,19 @@ class Labelled:
     def moments(self, points: Array) -> tuple[Array, Array]:
         """The mean and variance. Callers report extrapolation in their own terms."""
         with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
-            return self.surrogate.predict(self.space.scaled(points))
+            mean, variance = self.surrogate.predict(self.space.scaled(points))
+        shape = len(points), *self.template.shape
+        return mean.reshape(shape), variance.reshape(shape)
 
     def part(self, entries: Array) -> "Labelled":
         """For these flat indices into the output alone, which is cheaper to predict."""
         template = xr.DataArray(self.template.values.ravel()[entries], dims="entry")
         return Labelled(Surrogate(self.surrogate.fit.of_outputs(entries)), self.space, template)
+
+    def at(self, place: Mapping[str, Any]) -> "Labelled":
+        """Likewise for what xarray's `sel` picks, with its labels."""
+        entries = self.label(np.arange(self.template.size).reshape(self.template.shape)).sel(place)
+        return replace(self.part(entries.values.ravel()), template=self.template.sel(place))
 
     @property
     def reach(self) -> tuple[float, float]:

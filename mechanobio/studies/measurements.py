@@ -46,12 +46,17 @@ class Measurements:
         return cls(np.asarray(entries), values, sd)
 
 
+def looks_like_a_percentage(value: float, reach: tuple[float, float]) -> bool:
+    """Of a fraction, a value above 1 that no run comes near is a percentage without its sign."""
+    largest = max(map(abs, reach))
+    return largest < _ABOUT_ONE and abs(value) > max(1, _FAR_BEYOND * largest)
+
+
 def _refuse_percentages(
     sheet: Spreadsheet, name: str, values: Array, reach: tuple[float, float]
 ) -> None:
-    """Of a fraction, a value above 1 that no run comes near is a percentage without its sign."""
-    largest, row = np.abs(reach).max(), np.abs(values).argmax()
-    if largest < _ABOUT_ONE and abs(values[row]) > max(1, _FAR_BEYOND * largest):
+    row = np.abs(values).argmax()
+    if looks_like_a_percentage(values[row], reach):
         raise sheet.fault(
             list(sheet.rows)[row],
             name,

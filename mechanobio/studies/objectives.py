@@ -1,5 +1,6 @@
 """A goal in numbers: from a run, the objective to lessen and how far each constraint is met."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from mechanobio.core.errors import suggest
 from mechanobio.core.goals import Constraint, Goal, Quantity
 from mechanobio.core.units import Unit, unit_of
 from mechanobio.studies import labelled
+from mechanobio.studies.measurements import looks_like_a_percentage
 from mechanobio.studies.runs import Batch
 from mechanobio.studies.space import Space
 from mechanobio.surrogates.arrays import Array
@@ -40,6 +42,27 @@ class Scorer:
 
     def of_batch(self, batch: Batch) -> Array:
         return np.array(list(map(self, batch.points, batch.results)))
+
+    def refuse_percentages(self, results: Sequence[xr.Dataset]) -> None:
+        """A bare bound far above an output that is a fraction in all these runs."""
+        for index, constraint in enumerate(self._goal.constraints):
+            outputs = [result[constraint.of] for result in results if constraint.of in result]
+            if not outputs or outputs[0].attrs.get("units") != "1":
+                continue
+            values = np.concatenate([each.values.ravel() for each in outputs])
+            low, high = values.min(), values.max()
+            for side in ("at_least", "at_most"):
+                if (written := getattr(constraint, side)) is None or unit_of(written):
+                    continue
+                bound = _in_unit_of(outputs[0], written)
+                # A stretch or a growth starts from 1, and may well be bounded above that.
+                if low < 1 and looks_like_a_percentage(bound, (low, high)):
+                    cause = (
+                        f"{bound:g} looks like a percentage, as the runs gave {constraint.of} from "
+                        f'{low:.3g} to {high:.3g}; write "{bound:g} %", or "{100 * bound:g} %" if '
+                        "it is not"
+                    )
+                    raise refusal(self._source, [(("optimise", "constraints", index, side), cause)])
 
     def value_of(self, quantity: Quantity, point: Array, result: xr.Dataset) -> xr.DataArray:
         if quantity.of in self._space.inputs:

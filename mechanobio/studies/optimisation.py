@@ -86,6 +86,8 @@ def optimise(
         search = _under_uncertainty if goal.probability else _through_a_surrogate
         study = {"runs": _first_runs(subject, goal)}
         with campaign_of(posed, study, store, comm, progress) as campaign:
+            cheapest = campaign.complete().levels[campaign.levels[0]]
+            scorer.refuse_percentages(cheapest.results)
             found = search(campaign, scorer, goal)
 
     values = dict(zip(goal.vary, found.point.tolist(), strict=False))
@@ -145,6 +147,7 @@ def _directly(subject: Subject, scorer: Scorer) -> _Found:
     sample = [each for each in map(scores, first) if each is not None]
     if not sample:
         raise next(iter(failures.values()))
+    scorer.refuse_percentages([result for _, _, result in tried.values()])
     spread = spread_of(np.array(sample))
     ruled_out = np.max(sample, axis=0) * (np.arange(len(spread)) == 0) - spread * (
         np.arange(len(spread)) > 0

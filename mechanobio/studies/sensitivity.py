@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from SALib.analyze import sobol as analysis
-from SALib.sample import sobol as saltelli
 from scipy.special import ndtri
 
 from mechanobio.core.errors import InputError, suggest
@@ -24,6 +22,9 @@ _INDICES = {
 def sobol(
     model: Labelled, count: int, at: Mapping[str, Any], over: str | None, seed: int
 ) -> xr.Dataset:
+    from SALib.analyze import sobol as analysis
+    from SALib.sample import sobol as saltelli
+
     dimensions = list(map(str, model.template.dims))
     for dimension in [*at, *filter(None, [over])]:
         if dimension not in dimensions:
@@ -31,6 +32,7 @@ def sobol(
                 f"{model.name} has no dimension {dimension!r}; {suggest(dimension, dimensions)}"
             )
     names = model.space.names + ([over] if over else [])
+    model = model.at(at) if at else model
     check_size(count * (len(names) + 2), model)
     problem = {"num_vars": len(names), "names": names, "bounds": [[0, 1]] * len(names)}
     # Sobol's sequence is balanced only at powers of two.
@@ -38,7 +40,7 @@ def sobol(
         problem, 1 << (count - 1).bit_length(), calc_second_order=False, seed=seed
     )
     points = model.space.at_scores(ndtri(quantiles[:, : len(model.space)].clip(1e-12, 1 - 1e-12)))
-    values = model.label(model.moments(points)[0], "draw").sel(at)
+    values = model.label(model.moments(points)[0], "draw")
     if over:
         entries = xr.DataArray((quantiles[:, -1] * values.sizes[over]).astype(int), dims="draw")
         values = values.isel({over: entries}).transpose("draw", ...)

@@ -31,9 +31,10 @@ from mechanobio.studies.measurements import Measurements
 from mechanobio.studies.runs import Runs
 from mechanobio.studies.subjects import Function
 from mechanobio.surrogates.arrays import Array
+from mechanobio.surrogates.integration import thinned
 
 SECONDS_IN_A_DAY = 86_400
-_CANDIDATES, _REFERENCE_POINTS = 64, 64
+_CANDIDATES, _REFERENCE_POINTS, _MOST_ENTRIES = 64, 64, 64
 _BATCH_COST = (
     0.12  # of what has been spent; refitting after every cheap run would cost more than it
 )
@@ -51,6 +52,7 @@ class _Focus:
     candidates: Array
     weights: Array
     """Of the variance of each entry of the output."""
+    expected_error: float
     is_met: bool = False
 
     @classmethod
@@ -59,7 +61,16 @@ class _Focus:
         # Arcsine-spaced, because a surrogate is least sure near the ends of its ranges.
         even = qmc.Sobol(len(model.space), rng=random).random(_CANDIDATES)
         candidates = np.sin(np.pi / 2 * even) ** 2
-        return cls(model, reference.clip(0.002, 0.998), candidates.clip(0.002, 0.998), np.ones(1))
+        reference, candidates = reference.clip(0.002, 0.998), candidates.clip(0.002, 0.998)
+        errors = _expected_errors(model, reference)
+        # A field is judged on a sample of its entries, drawn in proportion to their errors.
+        shares = (errors + 1e-300) / (errors + 1e-300).sum()
+        entries, counts = thinned(np.arange(errors.size), shares, _MOST_ENTRIES)
+        # The mean error falls as the square root of the variance.
+        weights = counts / (errors[entries] ** 2 + 1e-300)
+        return cls(
+            model.part(entries), reference, candidates, weights / weights.max(), errors.mean()
+        )
 
     @classmethod
     def on_the_posterior(
@@ -69,17 +80,15 @@ class _Focus:
         posterior = Posterior(model, model.space, data, int(random.integers(2**32)))
         entries, which = np.unique(data.entries, return_inverse=True)
         draws = random.permutation(np.unique(ndtr(posterior.scores.clip(-6, 6)), axis=0))
+        model, reference = model.part(entries), draws[-_REFERENCE_POINTS:]
         return cls(
-            model.part(entries),
-            draws[-_REFERENCE_POINTS:],
+            model,
+            reference,
             draws[:_CANDIDATES],
             np.bincount(which, posterior.typical_noise**-2),
+            _expected_errors(model, reference).mean(),
             posterior.surrogate_error <= _SMALL_BESIDE_THE_NOISE,
         )
-
-    def expected_error(self) -> float:
-        mean, variance = self.model.moments(self.model.space.at_scores(ndtri(self.reference)))
-        return float(np.sqrt(2 / np.pi * variance).mean() / (np.abs(mean).mean() + 1e-300))
 
     def most_telling(self, level: int, count: int) -> tuple[list[int], float]:
         """Greedily, the candidates whose runs would remove most of the finest level's variance."""
@@ -106,6 +115,12 @@ class _Focus:
             pull = (among[:, best] / variances[best])[:, None]
             among, across = among - pull * among[best], across - pull * across[best]
         return rows, removed
+
+
+def _expected_errors(model: Labelled, quantiles: Array) -> Array:
+    """The mean size of each entry's error, relative to that of the whole output."""
+    mean, variance = model.moments(model.space.at_scores(ndtri(quantiles)))
+    return np.sqrt(2 / np.pi * variance).mean(axis=0).ravel() / (np.abs(mean).mean() + 1e-300)
 
 
 class _Design(CandidatePointCalculator, ModelUpdater, StoppingCondition, UserFunction):  # type: ignore[misc]
@@ -164,7 +179,7 @@ class _Design(CandidatePointCalculator, ModelUpdater, StoppingCondition, UserFun
         else:
             sheet = Spreadsheet.given(self._measurements, emulator.column_names())
             self._focus = _Focus.on_the_posterior(emulator, sheet, random)
-        return self._focus.is_met or self._focus.expected_error() <= self._target_error
+        return self._focus.is_met or self._focus.expected_error <= self._target_error
 
     def _best_batch(self) -> Array:
         left = self._budget - self.runs.seconds

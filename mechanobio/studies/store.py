@@ -13,10 +13,23 @@ from mechanobio.studies.plan import Plan
 from mechanobio.studies.space import Space
 from mechanobio.studies.subjects import Subject
 
+_DESIGN = "design.nc"
+
+
+class AnotherStudyError(InputError):
+    """A store holds the runs of something else."""
+
 
 class RunName(NamedTuple):
     level: str
     point: int
+
+
+def clear(folder: Path) -> None:
+    """Delete a store's runs and its plan, and nothing else that is in its folder."""
+    with writing(folder):
+        for file in (*folder.glob("runs/*.nc"), folder / _DESIGN):
+            file.unlink()
 
 
 class Store:
@@ -24,7 +37,7 @@ class Store:
         self.folder = folder
         self._subject = subject
         self._seed = seed
-        self._design = folder / "design.nc"
+        self._design = folder / _DESIGN
 
     def open(self) -> Plan:
         """The plan so far. Refuses a store that holds the runs of anything else."""
@@ -38,7 +51,9 @@ class Store:
             return Plan()
         stored, subject = read_stored(self._design).attrs, self._subject
         differences = {
-            "another case or function": not subject.is_described_by(stored.get("subject", "")),
+            "another case, file or function": not subject.is_described_by(
+                stored.get("subject", "")
+            ),
             "other uncertain inputs": not subject.space.is_like(
                 Space.from_json(stored.get("space", "{}"))
             ),
@@ -46,7 +61,7 @@ class Store:
         }
         for difference, found in differences.items():
             if found:
-                raise InputError(
+                raise AnotherStudyError(
                     f"{self.folder}: holds a study made with {difference}; choose another folder"
                 )
         (self.folder / "runs").mkdir(exist_ok=True)

@@ -1,8 +1,7 @@
 """What a study can sample: a case of any model, or a user's own function."""
 
-import ast
 import inspect
-import textwrap
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
@@ -13,9 +12,9 @@ from mpi4py import MPI
 
 from mechanobio.core.case import Case, refusal
 from mechanobio.core.errors import InputError
-from mechanobio.core.input_files import files_in
 from mechanobio.core.model import ImagedModel
 from mechanobio.core.uncertain import Study
+from mechanobio.studies.fingerprints import digests_of, source_of
 from mechanobio.studies.space import Space, read_distribution
 from mechanobio.surrogates.arrays import Array
 
@@ -49,12 +48,14 @@ class CaseSubject:
         )
         self.levels = case.levels
         self.study = case.settings.study
-        self._digests = "".join(f"# sha256 {file.digest()}\n" for file in files_in(case.settings))
-        self.description = self._digests + self._whole.to_toml()
+        self._digests = digests_of(self._case)
+        heading = "".join(f"# sha256 {digest}\n" for digest in self._digests)
+        self.description = heading + self._whole.to_toml()
 
     def is_described_by(self, description: str) -> bool:
         """By meaning, so that other units, or keys that a later release adds, still match."""
-        if not description.startswith(self._digests):
+        recorded = re.findall(r"^# sha256 (\w+)$", description, re.MULTILINE)
+        if recorded != self._digests[: len(recorded)]:
             return False
         try:
             tables = dict.fromkeys(tomllib.loads(self.description)) | tomllib.loads(description)
@@ -121,7 +122,7 @@ class Function:
         )
         self.levels = list(levels)
         self.study = Study()
-        self.description = f"# function {self.name}\n{_source(function)}"
+        self.description = f"# function {self.name}\n{source_of(function)}"
         try:
             inspect.signature(function).bind(**self._arguments(np.zeros(len(self.space)), ""))
         except TypeError as error:
@@ -157,11 +158,3 @@ def _labelled(name: str, values: Any) -> xr.DataArray:
     return xr.DataArray(
         np.asarray(values, dtype=float), dims=[f"{name}_{axis}" for axis in range(np.ndim(values))]
     )
-
-
-def _source(function: Callable[..., Any]) -> str:
-    """Without its comments and layout. A function typed at a prompt has none."""
-    try:
-        return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function))))
-    except (OSError, TypeError, SyntaxError):
-        return ""

@@ -8,23 +8,17 @@ import xarray as xr
 from mechanobio import surrogates
 from mechanobio.studies.labelled import Labelled
 from mechanobio.surrogates.arrays import Array
+from mechanobio.surrogates.data import Data
 
 ALL_LEVELS, FINE_ONLY, COARSE_ONLY = "multi-fidelity", "fine only", "coarse only"
 
 
 def validate(model: Labelled, points: Array, truth: Array) -> xr.Dataset:
-    data, recipe = model.surrogate.fit.data, model.surrogate.fit.recipe
+    data, held_out = model.surrogate.fit.data, len(points) > 0
     rivals = {ALL_LEVELS: model.surrogate}
-    for name, level in {FINE_ONLY: -1, COARSE_ONLY: 0}.items() if len(data.levels) > 1 else ():
-        rivals[name] = surrogates.fit(
-            [data.inputs[level]],
-            [data.outputs[level]],
-            recipe.seed,
-            noise=recipe.noise[level],
-            bounds=data.given_bounds,
-        )
+    if len(data.levels) > 1:
+        rivals |= {FINE_ONLY: _alone(model.surrogate, -1), COARSE_ONLY: _alone(model.surrogate, 0)}
 
-    held_out = len(points) > 0
     if held_out:
         moments = [replace(model, surrogate=rival).moments(points) for rival in rivals.values()]
     else:
@@ -57,4 +51,15 @@ def validate(model: Labelled, points: Array, truth: Array) -> xr.Dataset:
         },
         coords={"model": list(rivals)},
         attrs={"against": "held-out runs" if held_out else "each finest run, left out in turn"},
+    )
+
+
+def _alone(surrogate: surrogates.Surrogate, level: int) -> surrogates.Surrogate:
+    """The default method on the runs of one level."""
+    fit = surrogate.fit
+    runs = [fit.data.inputs[level]], [fit.data.outputs[level]]
+    if level == 0 and surrogate.method == "auto":  # which has fitted that level alone already
+        return surrogates.Surrogate(fit.with_data(Data(*runs, fit.data.given_bounds)))
+    return surrogates.fit(
+        *runs, fit.recipe.seed, noise=fit.recipe.noise[level], bounds=fit.data.given_bounds
     )

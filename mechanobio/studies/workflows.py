@@ -11,7 +11,7 @@ from mechanobio.core.errors import InputError
 from mechanobio.core.model import ImagedModel
 from mechanobio.core.parallel import on_root
 from mechanobio.core.results import stored_attributes, write_stored, write_whole
-from mechanobio.core.spreadsheets import Spreadsheet, as_text
+from mechanobio.core.spreadsheets import Spreadsheet
 from mechanobio.studies.campaign import campaign_of
 from mechanobio.studies.emulator import (
     FEWEST_RUNS,
@@ -24,14 +24,8 @@ from mechanobio.studies.emulator import (
 from mechanobio.studies.folders import make_room, writing
 from mechanobio.studies.images.library import IMAGES, STUDIED_CASE, Library
 from mechanobio.studies.images.training import Training, require_extra
-from mechanobio.studies.labelled import unit_of
-from mechanobio.studies.report import (
-    write_calibration_report,
-    write_image_report,
-    write_study_report,
-)
+from mechanobio.studies.long_table import as_csv
 from mechanobio.studies.runs import Runs
-from mechanobio.studies.sequential import SECONDS_IN_A_DAY, refine
 
 REPORT, POSTERIOR, CALIBRATION_REPORT = "report.html", "posterior.nc", "calibration.html"
 SEARCH = "search"
@@ -47,6 +41,8 @@ def study(
     measurements: Path | None = None,
 ) -> Runs:
     """Run or resume the case's campaign in `out`, and write its surrogate and report there."""
+    from mechanobio.studies.sequential import SECONDS_IN_A_DAY, refine
+
     settings = case.settings.study
     faults = [
         (("study", "runs", level), f"a surrogate needs at least {FEWEST_RUNS}")
@@ -78,6 +74,8 @@ def study(
             runs = refine(campaign, refined, settings.target_error, budget, measurements)
 
     def conclude() -> None:
+        from mechanobio.studies.report import write_study_report
+
         fitted, noise = (runs.thinned(_MOST_NOISY_RUNS), True) if is_imaged else (runs, None)
         emulators = [fit(fitted, output, noise=noise, seed=settings.seed) for output in outputs]
         with writing(out):
@@ -92,6 +90,8 @@ def calibrate(
     surrogate: Path, measurements: Path, out: Path, output: str | None, seed: int, overwrite: bool
 ) -> xr.Dataset:
     """`output` is by default the one that the table has a column for."""
+    from mechanobio.studies.report import write_calibration_report
+
     names = stored_outputs(surrogate)
     if output is None:
         output, *others = _measured(measurements, names)
@@ -131,6 +131,7 @@ def calibrate_to_image(
     """`case` is that of the study in `folder`. `search` has a population and its generations."""
     from mechanobio.studies.images.calibrator import Calibrator
     from mechanobio.studies.images.search import require_size
+    from mechanobio.studies.report import write_image_report
 
     require_extra()
     if search:
@@ -161,20 +162,8 @@ def predict(
     with writing(out.parent):
         if out.suffix == ".nc":
             write_stored(prediction.assign_attrs(stored_attributes(), output=emulator.name), out)
-            return prediction
-        table = prediction.to_dataframe(list(prediction["mean"].dims)).reset_index()
-        results = {
-            "mean": emulator.name,
-            "sd": f"{emulator.name}_sd",
-            "extrapolated": "extrapolated",
-        }
-        table = table[[name for name in table if name not in results] + list(results)]
-        units = [f" ({unit})" if (unit := unit_of(prediction[name])) else "" for name in table]
-        headings = [
-            as_text(results.get(name, name) + unit) for name, unit in zip(table, units, strict=True)
-        ]
-        words = table.select_dtypes(exclude=["number", "bool"]).map(as_text)
-        write_whole(table.assign(**words).to_csv(index=False, header=headings).encode(), out)
+        else:
+            write_whole(as_csv(prediction, emulator.name).encode(), out)
     return prediction
 
 

@@ -61,6 +61,9 @@ def test_users_text_stays_text_in_reports_and_tables(tmp_path):
     write_study_report(tmp_path / "report.html", "<i>", runs, [emulator])
     page = (tmp_path / "report.html").read_text()
     assert "1 runs failed" in page
+    assert "multi-fidelity" not in page
+    shares = re.findall(r"<td>([\d.]+) ± ", page)  # the one input has all the variance
+    assert list(map(float, shares)) == pytest.approx([1, 1], abs=0.01)
     assert not re.search("<(script|b|i)>", page)
 
     emulator.save(tmp_path / "surrogate.nc")

@@ -54,6 +54,27 @@ def test_entries_are_picked_and_bounds_converted():
     assert best.inputs == pytest.approx({"x": 2.5, "y": 0.5}, rel=1e-5)
 
 
+@pytest.mark.parametrize("method", ["direct", "surrogate"])
+def test_a_bare_percentage_is_refused_as_a_bound_on_a_fraction(method):
+    def loss(x):
+        return xr.DataArray(x, name="loss", attrs={"units": "1"})
+
+    model = mb.Function(loss, {"x": {"uniform": [0, 0.6]}})
+    with pytest.raises(mb.InputError, match=r"constraints\[0\].at_most: 25 looks like a percent"):
+        mb.optimise(model, maximise="x", constraints=[{"of": "loss", "at_most": 25}], method=method)
+
+
+def test_overwrite_replaces_the_search_of_another_case(tmp_path):
+    goal = {"maximise": "mineral", "method": "surrogate", "rounds": 1}
+    file, out = tmp_path / "case.toml", tmp_path / "out"
+    case = mb.load(BONE, {"optimise": goal | {"vary": {"inputs.period.value": [7, 21]}}})
+    mb.sample(mb.Function(rectangle, BOUNDS, ["coarse", "fine"]), {"fine": 1}, out / "search")
+    file.write_text(case.to_toml(tmp_path))
+    assert "holds a study made with" in str(optimise(file, out).exception)
+    assert optimise(file, out, "--overwrite").exit_code == 0
+    assert not (out / "search" / "runs" / "fine-00000.nc").exists()
+
+
 def test_the_fuzzy_optima_are_those_of_a_dense_grid(tmp_path, capsys):
     period, density = np.meshgrid(np.linspace(7, 21, 141), np.linspace(0, 15, 601))
     mineral = (

@@ -81,12 +81,19 @@ def _forecast(posterior: xr.Dataset, key: str) -> dict[str, object]:
 
 def _section(emulator: Emulator) -> dict[str, object]:
     validation, spread = emulator.validate(), emulator.propagate(4000)
+    if validation.sizes["model"] == 1:
+        validation["model"] = ["single-fidelity"]
     # Curves run along the first dimension, at the place where the inputs matter most.
     widest = spread["sd"].argmax(...) if spread["sd"].ndim else {}
     assert isinstance(widest, dict)
     others = emulator.template.dims[1:]
     place = {str(name): emulator.template[name].values[widest[name].item()] for name in others}
     indices = emulator.sobol(1024, at=place)
+    along = emulator.template[emulator.template.dims[0]] if emulator.template.ndim else None
+    # A curve's table is of its last entry, or of where it varies most if it is not in time.
+    entry = (
+        {} if along is None else {along.name: -1 if along.name == "time" else widest[along.name]}
+    )
     return {
         "name": emulator.name,
         "unit": unit_of(emulator.template),
@@ -99,6 +106,10 @@ def _section(emulator: Emulator) -> dict[str, object]:
         "distribution": figures.distribution(spread.sel(place), emulator.name),
         "distribution_maps": figures.distribution_maps(spread),
         "sobol": figures.sobol(indices, emulator.space.short_names),
+        "indices": indices.isel(entry),
+        "indices_at": ""
+        if along is None
+        else f"{along.name} {along.isel(entry).item()} {unit_of(along)}".rstrip(),
     }
 
 

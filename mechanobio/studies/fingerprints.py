@@ -1,0 +1,83 @@
+"""What a store keeps of the files and code behind its runs, to notice when they change."""
+
+import ast
+import hashlib
+import inspect
+import textwrap
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from modulefinder import ModuleFinder
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from mechanobio.core.case import Case
+from mechanobio.core.input_files import files_in
+from mechanobio.core.plugins import is_reference
+from mechanobio.geometry.mesh_table import MeshFile, mesh_in
+
+
+def digests_of(case: Case) -> list[str]:
+    """Of the files that a case names, of the meshes in them, and of its user's laws.
+
+    A mesh counts apart from its file, which may only point to others that have the arrays.
+    """
+    tables = [each for each in _within(case.settings) if isinstance(each, BaseModel)]
+    written = _within(tomllib.loads(case.to_toml(Path.cwd())))
+    laws = [each[1] for each in written if isinstance(each, tuple) and each[0] == "law"]
+    law_files = [Path(each.rpartition(":")[0]) for each in laws if is_reference(each)]
+    return [
+        *(file.digest() for file in files_in(case.settings)),
+        *(_digest(_within(vars(mesh_in(each)))) for each in tables if isinstance(each, MeshFile)),
+        *(_digest(map(_code_in, _with_its_neighbours(file))) for file in law_files),
+        *(
+            _digest([code])
+            for each in tables
+            if _is_a_users(each) and (code := source_of(type(each)))
+        ),
+    ]
+
+
+def source_of(definition: Callable[..., Any]) -> str:
+    """Without its comments and layout. What is typed at a prompt has none."""
+    try:
+        return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(definition))))
+    except (OSError, TypeError, SyntaxError):
+        return ""
+
+
+def _within(value: Any) -> Iterator[Any]:
+    """Itself, and at any depth its entries. Those of a table are pairs of a key and a value."""
+    yield value
+    if isinstance(value, BaseModel | Mapping):
+        value = list(dict(value).items())
+    if isinstance(value, list | tuple):
+        for entry in value:
+            yield from _within(entry)
+
+
+def _is_a_users(table: BaseModel) -> bool:
+    return not type(table).__module__.startswith("mechanobio.")
+
+
+def _with_its_neighbours(script: Path) -> list[Path]:
+    """Those that it imports from its own folder, and those that they do."""
+    finder = ModuleFinder([str(script.parent)], excludes=["mechanobio"])
+    finder.run_script(str(script))
+    files = [vars(module)["__file__"] for _, module in sorted(finder.modules.items())]
+    return [Path(file) for file in files if file and file.endswith(".py")]
+
+
+def _code_in(file: Path) -> str:
+    return ast.unparse(ast.parse(file.read_bytes()))
+
+
+def _digest(parts: Iterable[object]) -> str:
+    """Of the arrays and texts among them."""
+    whole = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray | str):
+            whole.update(part.encode() if isinstance(part, str) else part.tobytes())
+    return whole.hexdigest()
