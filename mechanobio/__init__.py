@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mechanobio.core.units import Number, Rate, Stress, Unit
     from mechanobio.mechanics.energies import StrainEnergy
     from mechanobio.mechanics.growth_laws import GrowthLaw
-    from mechanobio.models import load
+    from mechanobio.models.loading import load
     from mechanobio.studies.campaign import FailedRunsWarning, sample
     from mechanobio.studies.emulator import fit, open_surrogate
     from mechanobio.studies.images.calibrator import image_calibrator
@@ -67,7 +67,7 @@ _HOMES = {
     "fit": "studies.emulator",
     "image_calibrator": "studies.images.calibrator",
     "learn": "studies.learning",
-    "load": "models",
+    "load": "models.loading",
     "open_result": "core.results",
     "open_surrogate": "studies.emulator",
     "optimise": "studies.optimisation",
