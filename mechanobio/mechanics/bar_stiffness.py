@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from mechanobio.core.threads import one_thread
+from mechanobio.fem.condensation import condense
+from mechanobio.fem.voxels import assemble
+from mechanobio.mechanics.box_element import box_element
 
 _LEAST_FILL = 1e-6  # a cell with less is empty
 
@@ -40,10 +43,6 @@ def bar_stiffness(
     A cell's modulus is in proportion to its fill. With one cell along axis 1, the bar is a plate
     of thickness `cell[1]` in plane stress, and bends in its plane.
     """
-    from mechanobio.fem.condensation import condense
-    from mechanobio.fem.voxels import assemble
-    from mechanobio.mechanics.box_element import box_element
-
     fill = _load_bearing(fill)
     if not fill.any():
         return BarStiffness(0.0, 0.0, 0.0)

@@ -53,8 +53,9 @@ def test_any_number_of_ranks_gives_the_same_result(ranks, tmp_path, monkeypatch)
     flake = {"shape": "box", "size": ["0.3 mm", "0.3 mm", "0.09 mm"], "axis": "z"}
     stiffness = {"youngs_modulus": "45 GPa", "poisson_ratio": 0.3, "cells": 300}
     cases = [
-        case_of(flake, kinetics=ACTIVATION, output__times=days(1)),  # fewer planes than ranks
-        case_of(scan, kinetics=ACTIVATION, output__times=days(7)),  # a pore across ranks
+        # Fewer planes than ranks, and fewer elastic solves, which are the first use of PETSc.
+        case_of(flake, kinetics=ACTIVATION, output__times=days(1), stiffness=stiffness),
+        case_of(scan, kinetics=ACTIVATION, output__times=days(3)),  # a pore across ranks
     ]
     if ranks == 2:  # thousands of small messages are slow on more ranks than cores
         cases += [

@@ -9,8 +9,7 @@ from mechanobio.core.model import Job
 from mechanobio.core.results import label
 from mechanobio.models.degradation.model import Degradation
 from mechanobio.models.degradation.nodes import Array
-from mechanobio.models.degradation.remains import Gauge, Remains
-from mechanobio.models.degradation.stiffness import RemainsAtLoss, stiffnesses
+from mechanobio.models.degradation.remains import Gauge, Remains, RemainsAtLoss
 
 _DAYS_IN_A_YEAR = 365.25
 _LABELS = {
@@ -76,6 +75,9 @@ class Record:
         )
         if self._case.stiffness:
             self._job.report(1.0, "residual stiffness")
+            # This starts PETSc, which all ranks have to do at once, even those with no solve.
+            from mechanobio.models.degradation.stiffness import stiffnesses
+
             shapes = [self._intact, *self._remains.values()]
             result.update(stiffnesses(shapes, self._gauge, self._case.stiffness, at_loss))
         label(result, _LABELS)

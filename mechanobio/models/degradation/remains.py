@@ -4,6 +4,7 @@ The model smears the loss of metal over a layer, where a scan would show a sharp
 shape that remains is made of the richest nodes, as many as hold the volume that remains.
 """
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from math import prod
 
@@ -33,6 +34,9 @@ class Remains:
     def towards(self, later: "Remains", share: float) -> "Remains":
         pairs = zip(astuple(self), astuple(later), strict=True)
         return Remains(*(first + share * (second - first) for first, second in pairs))
+
+
+type RemainsAtLoss = Callable[[float], Remains]
 
 
 class Gauge:

@@ -1,6 +1,6 @@
 """The stiffness of what remains, with as few elastic solves as it takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple
 from functools import lru_cache
 from math import floor
@@ -9,11 +9,10 @@ import numpy as np
 import xarray as xr
 
 from mechanobio.core.parallel import on_each
+from mechanobio.mechanics.bar_stiffness import bar_stiffness
 from mechanobio.models.degradation.nodes import Array
-from mechanobio.models.degradation.remains import Gauge, Remains
+from mechanobio.models.degradation.remains import Gauge, Remains, RemainsAtLoss
 from mechanobio.models.degradation.settings import Stiffness
-
-type RemainsAtLoss = Callable[[float], Remains]
 
 _LOADS = ("tension", "bending", "torsion")
 _RUNG = 0.025  # of volume loss
@@ -59,8 +58,6 @@ def _stand_ins(remains: Remains, at_loss: RemainsAtLoss | None) -> list[tuple[fl
 def _rigidities(
     fill: bytes, shape: tuple[int, ...], cell: tuple[float, float, float], material: Stiffness
 ) -> Array:
-    from mechanobio.mechanics.bar_stiffness import bar_stiffness  # loads DOLFINx
-
     shares = np.frombuffer(fill).reshape(shape)
     return np.array(
         astuple(bar_stiffness(shares, cell, material.youngs_modulus, material.poisson_ratio))
