@@ -9,7 +9,7 @@ from dolfinx.io.utils import cell_perm_vtk
 from dolfinx.mesh import to_type
 from mpi4py import MPI
 
-from mechanobio.core.parallel import shares_from_root, total
+from mechanobio.core.parallel import on_root, shares_from_root, total
 from mechanobio.fem.meshes import distribute
 from mechanobio.fem.unknowns import Array, Mask, marked
 from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
@@ -21,14 +21,15 @@ class Distributed:
     """Only rank 0 needs the whole mesh. It hands each rank its cells, and the names on them."""
 
     def __init__(self, whole: NamedMesh | None, comm: MPI.Comm) -> None:
-        self._whole, source = whole, None if comm.rank else whole
-        self.shape, self.degree = comm.bcast(source and (source.shape, source.degree))
+        self._whole = whole
+        self.shape, self.degree = on_root(comm, lambda: (self.whole.shape, self.whole.degree))
         points, cells = shares_from_root(comm, lambda: _in_dolfinx_order(self.whole))
         self.mesh = distribute(comm, points, cells, self.shape)
         self.cells = self.mesh.topology.original_cell_index
         """The row that each of this rank's cells has in the whole."""
-        by_rank = comm.gather(self.cells) or []
-        self.regions, self.surfaces = comm.scatter(source and _names_on(by_rank, source))
+        by_rank = comm.gather(self.cells)
+        names = None if by_rank is None else _names_on(by_rank, self.whole)
+        self.regions, self.surfaces = comm.scatter(names)
         """As in the whole, but by this rank's own numbers for its cells."""
 
     @property

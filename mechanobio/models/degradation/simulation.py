@@ -74,7 +74,7 @@ def _by_marching(case: Degradation, level: str, job: Job) -> Outcome:
         except StepFailed as error:
             cause = f"stopped on day {process.time:.6g}: {error}, however short the step"
             return Outcome(record.finish(np.array(curve), method=method), cause)
-        return Outcome(record.finish(np.array(curve), method=method, **process.effort()))
+        return Outcome(record.finish(np.array(curve), None, method=method, **process.effort()))
 
 
 def _by_sink(case: Degradation, kinetics: Diffusion, level: str, job: Job) -> xr.Dataset | None:
