@@ -20,6 +20,8 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 def main() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # before numpy starts its threads
+    if int(os.environ.get("MPI_LOCALNRANKS", 1)) > (os.cpu_count() or 1):
+        os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")  # or waiting ranks spin
     os.environ["PETSC_OPTIONS"] = f"-no_signal_handler {os.environ.get('PETSC_OPTIONS', '')}"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit
     try:

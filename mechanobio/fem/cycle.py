@@ -11,7 +11,7 @@ from mechanobio.fem.factorisation import Factorisation
 from mechanobio.fem.krylov import Vector, krylov, solved
 from mechanobio.fem.lattice import Lattice
 
-_MOST_TO_FACTORISE = 12_000  # unknowns
+_MOST_TO_FACTORISE = 12_000  # unknowns, besides those that no grid coarsens
 # Shares of the diagonal that are added to it.
 _FOR_SPARE_NODES = 1e-9  # at a body's rim, a coarse grid can have more nodes than it needs
 _FOR_SMOOTHER = 0.12  # without it, thin or nearly incompressible tissue gives negative pivots
@@ -22,7 +22,7 @@ class Cycle:
 
     def __init__(self, comm: MPI.Intracomm, lattice: Lattice, symmetric: bool) -> None:
         coarse, self._interpolation = lattice.coarser(comm)
-        last = self._interpolation.size[1] <= _MOST_TO_FACTORISE or coarse.is_one_cell(comm)
+        last = coarse.count_placed(comm) <= _MOST_TO_FACTORISE
         self._coarse = (
             Factorisation(comm, "auto", symmetric) if last else Cycle(comm, coarse, symmetric)
         )

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 
 import numpy as np
 from mpi4py import MPI
-from numpy.typing import NDArray
 from petsc4py import PETSc
 
 from mechanobio.core.errors import ComputationError
+from mechanobio.fem.krylov import Vector, solved
 from mechanobio.fem.settings import LinearSolver
+
+_MOST_FOR_EACH_RANK = 25_000  # unknowns; below, MUMPS's messages cost more than sharing saves
 
 _PREFIX = "mechanobio_"
 _CHOLMOD_OPTIONS = {
@@ -34,71 +36,99 @@ def freeing_solvers(comm: MPI.Comm) -> Iterator[None]:
 class Factorisation:
     """A Cholesky factorisation, or LU if not `symmetric`, that is kept for many solves.
 
-    CHOLMOD is the faster, but works on one rank only.
+    CHOLMOD is the faster but is serial, so each rank factorises the whole of a small matrix.
     """
 
     def __init__(self, comm: MPI.Comm, choice: LinearSolver, symmetric: bool) -> None:
-        self._comm = comm
-        self._symmetric = symmetric
-        serial = comm.size == 1 and PETSc.Sys.hasExternalPackage("cholmod")
-        self._mumps = not (symmetric and serial and choice != "mumps")
-        self._matrix: PETSc.Mat | None = None
-        self._triangle = PETSc.Mat()
-        self._solver = PETSc.PC()
+        self._comm, self._symmetric = comm, symmetric
+        self._cholmod = symmetric and choice != "mumps" and PETSc.Sys.hasExternalPackage("cholmod")
+        self._matrix: PETSc.Mat = None
+        self._solver: _Cholmod | _Mumps
 
     def update(self, matrix: PETSc.Mat) -> bool:
         """Factorise. False if the matrix is singular or, for Cholesky, not positive definite."""
         matrix.setOption(PETSc.Mat.Option.SPD, self._symmetric)
         if matrix is not self._matrix:
-            self._start(matrix)
-        return self._update_mumps(matrix) if self._mumps else self._update_cholmod(matrix)
+            whole = self._cholmod and (
+                self._comm.size == 1 or matrix.size[0] <= _MOST_FOR_EACH_RANK
+            )
+            self._matrix = matrix
+            self._solver = _Cholmod(matrix) if whole else _Mumps(matrix, self._symmetric)
+            PETSc.garbage_cleanup(self._comm)
+        return self._solver.factorise()
 
-    def solve(self, right_side: NDArray[np.float64]) -> NDArray[np.float64]:
-        self._right_side.array[:] = right_side
-        self._solver.apply(self._right_side, self._solution)
-        return self._solution.array_r.copy()
+    def solve(self, right_side: Vector) -> Vector:
+        return self._solver.solve(right_side)
 
-    def _update_cholmod(self, matrix: PETSc.Mat) -> bool:
+
+class _Cholmod:
+    def __init__(self, matrix: PETSc.Mat) -> None:
+        self._matrix, self._comm = matrix, matrix.comm.tompi4py()
+        for name, value in _CHOLMOD_OPTIONS.items():
+            PETSc.Options(_PREFIX)[name] = value
+        self._start()
+
+    def factorise(self) -> bool:
+        whole = self._matrix
+        if self._comm.size > 1:
+            everything = PETSc.IS().createStride(whole.size[0], comm=PETSc.COMM_SELF)
+            (whole,) = whole.createSubMatrices(everything)
+            whole.setOption(PETSc.Mat.Option.SPD, True)
         # Given a whole matrix, PETSc copies the upper triangle and leaks that if CHOLMOD refuses.
-        self._triangle = matrix.convert("sbaij", self._triangle)
-        self._solver.setOperators(self._triangle)
+        self._triangle = whole.convert("sbaij", self._triangle)
+        self._factors.setOperators(self._triangle)
         try:
-            self._solver.setUp()
+            self._factors.setUp()
         except PETSc.Error as error:
             if error.ierr != _ZERO_PIVOT:
                 raise
-            self._start(matrix)  # a solver that has failed at its first try cannot try again
+            self._start()  # a solver that has failed at its first try cannot try again
             return False
         return True
 
-    def _update_mumps(self, matrix: PETSc.Mat) -> bool:
+    def solve(self, right_side: Vector) -> Vector:
+        starts, rank = self._matrix.getOwnershipRanges(), self._comm.rank
+        whole = np.empty(starts[-1])
+        self._comm.Allgatherv(right_side, (whole, np.diff(starts)))
+        return solved(self._factors.apply, self._triangle, whole)[starts[rank] : starts[rank + 1]]
+
+    def _start(self) -> None:
+        self._triangle, self._factors = PETSc.Mat(), PETSc.PC().create(PETSc.COMM_SELF)
+        self._factors.setOptionsPrefix(_PREFIX)
+        self._factors.setType("cholesky")
+        self._factors.setFactorSolverType("cholmod")
+
+
+class _Mumps:
+    def __init__(self, matrix: PETSc.Mat, symmetric: bool) -> None:
+        self._matrix, self._symmetric = matrix, symmetric
+        self._factors = PETSc.PC()
+        self._start()
+
+    def factorise(self) -> bool:
         """MUMPS guesses its workspace, and on several ranks the guess can be short."""
-        reasons = PETSc.PC.FailedReason
+        reasons, comm = PETSc.PC.FailedReason, self._matrix.comm.tompi4py()
         for percentage in _PERCENTAGES:
-            factors = self._solver.getFactorMatrix()
-            factors.setMumpsIcntl(_SPARE_WORKSPACE, percentage)
-            self._solver.setUp()
-            outcome = self._comm.allreduce(self._solver.getFailedReason(), MPI.MAX)
+            mumps = self._factors.getFactorMatrix()
+            mumps.setMumpsIcntl(_SPARE_WORKSPACE, percentage)
+            self._factors.setUp()
+            outcome = comm.allreduce(self._factors.getFailedReason(), MPI.MAX)
             if outcome == reasons.NOERROR:
-                return not (self._symmetric and factors.getMumpsInfog(_NEGATIVE_PIVOTS))
-            self._start(matrix)
+                return not (self._symmetric and mumps.getMumpsInfog(_NEGATIVE_PIVOTS))
+            self._start()
             if outcome != reasons.FACTOR_OUTMEMORY:
                 return False
         raise ComputationError("the linear solver ran out of memory; use a coarser level")
 
-    def _start(self, matrix: PETSc.Mat) -> None:
-        self._solver.destroy()
-        self._matrix, self._triangle = matrix, PETSc.Mat()
-        self._solution, self._right_side = matrix.createVecs()
-        PETSc.garbage_cleanup(self._comm)
-        self._solver.create(self._comm)
-        self._solver.setOptionsPrefix(_PREFIX)
-        self._solver.setOperators(matrix)
-        self._solver.setType("cholesky" if self._symmetric else "lu")
-        self._solver.setFactorSolverType("mumps" if self._mumps else "cholmod")
-        if self._mumps:
-            self._solver.setFactorSetUpSolverType()
-            self._solver.getFactorMatrix().setMumpsIcntl(_ORDERING, _METIS)
-        else:
-            for name, value in _CHOLMOD_OPTIONS.items():
-                PETSc.Options(_PREFIX)[name] = value
+    def solve(self, right_side: Vector) -> Vector:
+        return solved(self._factors.apply, self._matrix, right_side)
+
+    def _start(self) -> None:
+        self._factors.destroy()
+        self._factors.create(self._matrix.comm)
+        self._factors.setOptionsPrefix(_PREFIX)
+        self._factors.setOperators(self._matrix)
+        self._factors.setType("cholesky" if self._symmetric else "lu")
+        self._factors.setFactorSolverType("mumps")
+        self._factors.setFactorSetUpSolverType()
+        self._factors.getFactorMatrix().setMumpsIcntl(_ORDERING, _METIS)

@@ -7,7 +7,6 @@ import numpy as np
 from mpi4py import MPI
 from petsc4py import PETSc
 
-from mechanobio.core.parallel import total
 from mechanobio.fem.cycle import Cycle
 from mechanobio.fem.factorisation import Factorisation
 from mechanobio.fem.krylov import Vector, krylov, solved
@@ -77,9 +76,7 @@ class Inverse:
 
     def __init__(self, system: System, choice: LinearSolver, symmetric: bool) -> None:
         self._system, self._symmetric = system, symmetric
-        self._most_cycles = {"mumps": 0, "multigrid": inf}.get(
-            choice, affordable_cycles(float(total(system.comm, system.size)))
-        )
+        self._most_cycles = affordable_cycles(choice, system.comm.allreduce(system.size))
         self._factors = Factorisation(system.comm, choice, symmetric)
         self._solver: Multigrid | Factorisation | None = None
         self._recent_cycles = deque([0.0], maxlen=2)

@@ -26,17 +26,19 @@ class Lattice:
     spacing: Array
     """The usual distance between lines, along each axis."""
 
-    def is_one_cell(self, comm: MPI.Comm) -> bool:
-        return not self._divisible(comm).any()
+    def count_placed(self, comm: MPI.Comm) -> int:
+        return comm.allreduce(int(np.isfinite(self.places[:, 0]).sum()))
 
     def coarser(self, comm: MPI.Intracomm) -> tuple["Lattice", PETSc.Mat]:
         """The grid with every other line, and the interpolation from it."""
-        placed, divisible = np.isfinite(self.places[:, 0]), self._divisible(comm)
+        placed = np.isfinite(self.places[:, 0])
+        ends = total(comm, self.places[placed].max(axis=0, initial=0), MPI.MAX)
+        divisible = ends > 1 + _NEGLIGIBLE
         # A smoother works only along the short sides of a cell, so only those are doubled.
         factors = 1 + (
             divisible & (self.spacing < 1.5 * self.spacing[divisible].min(initial=np.inf))
         )
-        shape = (*(self._ends(comm) // factors + 2).astype(int), 3)
+        shape = (*(ends // factors + 2).astype(int), 3)
 
         rows, lines, weights = _around(self.places[placed] / factors)
         rows = np.flatnonzero(placed)[rows]
@@ -59,12 +61,6 @@ class Lattice:
         interpolation.setPreallocationCOO(rows.astype(PETSc.IntType), columns.astype(PETSc.IntType))
         interpolation.setValuesCOO(np.concatenate([weights, np.ones(len(kept))]))
         return coarse, interpolation
-
-    def _divisible(self, comm: MPI.Comm) -> NDArray[np.bool_]:
-        return self._ends(comm) > 1 + _NEGLIGIBLE
-
-    def _ends(self, comm: MPI.Comm) -> Array:
-        return total(comm, np.nanmax(self.places, axis=0, initial=0), MPI.MAX)
 
 
 def _around(places: Array) -> tuple[Indices, Indices, Array]:

@@ -10,6 +10,7 @@ from mechanobio.core.keys import Key
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
+from mechanobio.fem.settings import memory
 from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.flat import FlatLayout
 from mechanobio.models.expansion.layout import Layout
@@ -74,7 +75,7 @@ class Expansion(Model):
 
     def summarise(self, level: str) -> LevelSummary:
         layout = self.layout(level)
-        return LevelSummary(layout.facts(), _memory(*layout.solved_nodes(), layout.has_pockets))
+        return LevelSummary(layout.facts(), _memory(layout, self.solver))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report_preparing()
@@ -134,8 +135,10 @@ class Expansion(Model):
                     )
 
 
-def _memory(columns: float, layers: int, has_pockets: bool) -> float:
-    """In bytes, fitted to measured runs. The factorisation fills in as n log n over the plan."""
-    per_node = 7200 + 400 * layers * max(log2(columns) - 7, 1)
-    for_contact = 0 if has_pockets else 30_000 * columns
-    return 3e8 + per_node * columns * layers + for_contact
+def _memory(layout: Layout, solver: Solver) -> float:
+    """In bytes, fitted to measured runs. A factorisation fills in as n log n over the plan."""
+    columns, planes = layout.solved_nodes()
+    nodes, cells = columns * planes, columns * (planes - 1)
+    factorised = nodes * (7200 + 400 * planes * max(log2(columns) - 7, 1))
+    for_contact = 0 if layout.has_pockets else 30_000 * columns
+    return memory(solver.linear_solver, 3 * nodes, cells, factorised) + for_contact

@@ -11,6 +11,7 @@ from mechanobio.core.errors import suggest
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
+from mechanobio.fem.settings import memory
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
@@ -63,7 +64,8 @@ class TissueGrowth(Model):
             "quality": f"scaled Jacobians from {quality(self.body.meshed(0)).min():.2f}, unrefined",
         }
         # Fitted to measured runs. A solid's factorisation fills in as the power 4/3.
-        return LevelSummary(facts, 3e8 + 25_000 * cells + 700 * cells ** (4 / 3))
+        factorised = 25_000 * cells + 700 * cells ** (4 / 3)
+        return LevelSummary(facts, memory(self.solver.linear_solver, 3 * cells, cells, factorised))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report_preparing()
