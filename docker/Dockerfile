@@ -10,14 +10,12 @@ WORKDIR /opt/mechanobio
 COPY pyproject.toml conda-pypi-map.json README.md run ./
 COPY mechanobio mechanobio
 
-# The root is read-only under Apptainer, so the bytecode is compiled now. Some packages ship
-# files that are not meant to compile. The C compiler and its headers stay, for FEniCSx's kernels.
+# The C compiler and its headers stay, for FEniCSx's kernels.
 ARG PREFIX=/opt/mechanobio/.pixi/envs/runtime
 RUN export HOME=/tmp/build \
     && ./run --runtime mechanobio --version \
     && rm -rf /tmp/build .pixi/bootstrap \
     && (cd "$PREFIX" && rm -rf include/boost include/opencascade lib/*.a share/doc share/man) \
-    && { "$PREFIX"/bin/python -W ignore -m compileall -qq -j 0 -x /tests/ mechanobio "$PREFIX"/lib/python3.* || true; } \
     && chmod -R a+rX /opt/mechanobio
 
 # There is no entry point to activate anything. Apptainer mounts the user's home, whose

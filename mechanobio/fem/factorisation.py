@@ -62,6 +62,9 @@ class Factorisation:
 
 
 class _Cholmod:
+    _triangle: PETSc.Mat
+    _factors: PETSc.PC
+
     def __init__(self, matrix: PETSc.Mat) -> None:
         self._matrix, self._comm = matrix, matrix.comm.tompi4py()
         for name, value in _CHOLMOD_OPTIONS.items():

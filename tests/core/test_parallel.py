@@ -25,7 +25,7 @@ def test_an_exception_on_one_rank_ends_them_all():
     script = """
 import mechanobio as mb
 from mpi4py import MPI
-mb.Case
+mb.load
 if MPI.COMM_WORLD.rank == 1:
     raise KeyError("only here")
 MPI.COMM_WORLD.barrier()
