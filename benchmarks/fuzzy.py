@@ -57,10 +57,11 @@ def pyit2fls_of(case: Fuzzy, algorithm: str = "EIASC") -> Callable[..., list[Any
 def rows(quick: bool) -> Iterator[Row]:
     case = mb.load(BONE).settings
     assert isinstance(case, Fuzzy)
-    period, density = np.meshgrid(np.linspace(7, 21, 100), np.linspace(0, 15, 100))
+    side = 50 if quick else 100
+    period, density = np.meshgrid(np.linspace(7, 21, side), np.linspace(0, 15, side))
     ours, found = timed(partial(case.evaluate, {"period": period, "density": density}), repeats=3)
     system = pyit2fls_of(case)
     theirs, expected = timed(lambda: list(map(system, period.ravel(), density.ravel())))
     apart = np.abs(np.mean(expected, axis=2).ravel() - found["mineral"].values.ravel()).max()
-    feature, accuracy = "type-2 surface, 100 x 100; pyit2fls", f"they differ by {apart:.0e}"
+    feature, accuracy = f"type-2 surface, {side} x {side}; pyit2fls", f"they differ by {apart:.0e}"
     yield Row(feature, ours, theirs, at_least=20, accuracy=accuracy, accurate=apart < 1e-9)

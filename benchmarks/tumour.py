@@ -22,7 +22,7 @@ def rows(quick: bool) -> Iterator[Row]:
         seconds, runs = timed(lambda: [each.run() for each in seeded])
         return seconds / count, np.array([run["count"][-1, 0] for run in runs])
 
-    count = 20 if quick else 100
+    count = 6 if quick else 100
     ours, counts = replicates(count, {})
     exact, others = replicates(count, {"levels.coarse.substeps_a_force": 1})
     error = np.sqrt((counts.var() + others.var()) / count)
@@ -50,7 +50,8 @@ def rows(quick: bool) -> Iterator[Row]:
         return 1e9 * seconds / (96 * result["count"][0].sum().item())
 
     small = cost_of_a_cell(17)
-    for cells, rings in {"10,000": 52, "100,000": 165}.items():
+    sizes = {"10,000": 52} if quick else {"10,000": 52, "100,000": 165}
+    for cells, rings in sizes.items():
         yield Row(
             f"a step, for each of {cells} cells; of 1,000",
             cost_of_a_cell(rings),
