@@ -6,13 +6,17 @@ from numpy.typing import NDArray
 from petsc4py import PETSc
 
 from mechanobio.core.errors import ComputationError
-from mechanobio.fem.multigrid import Multigrid
+from mechanobio.fem.cycle import Cycle
+from mechanobio.fem.factorisation import Factorisation
+from mechanobio.fem.krylov import krylov
+from mechanobio.fem.lattice import Lattice
 
 # Springs to the ground, as a share of the diagonal, hold the rigid motions that are left free.
 # Their energy is not counted, so they change the result only by its square.
 _SPRINGS = 1e-13
 _TOLERANCE = 1e-7  # the energy of the error, as a share of the body's
 _MOST_ITERATIONS = 10_000
+_MOST_TO_FACTORISE = 3000  # unknowns
 
 
 def condense(
@@ -32,13 +36,13 @@ def condense(
     grounded = matrix.createSubMatrix(indices, indices)
     grounded.setDiagonal(grounded.getDiagonal() * (1 + _SPRINGS))
 
-    solver = PETSc.KSP().create(MPI.COMM_SELF)
-    solver.setOperators(grounded)
-    solver.setType("cg")
-    solver.setNormType(PETSc.KSP.NormType.NATURAL)
-    solver.setTolerances(max_it=_MOST_ITERATIONS)
-    solver.getPC().setType("python")
-    solver.getPC().setPythonContext(Multigrid(grounded, nodes, ~held, spacing))
+    inverse = _inverse(nodes, spacing, held)
+    grounded.setOption(PETSc.Mat.Option.SPD, True)
+    if not inverse.update(grounded):
+        raise ComputationError("the stiffness matrix is not positive definite")
+    solver = krylov(
+        grounded, inverse.solve, type="cg", norm_type="natural", max_it=_MOST_ITERATIONS
+    )
     solution, load = grounded.createVecs()
     for displacement in displacements:
         forces = _forces(matrix, displacement)
@@ -49,6 +53,16 @@ def condense(
             raise ComputationError("the linear solver did not converge on the stiffness")
         displacement[free] = solution.array_r
     return displacements @ np.array([_forces(matrix, each) for each in displacements]).T
+
+
+def _inverse(
+    nodes: NDArray[np.intp], spacing: NDArray[np.float64], held: NDArray[np.bool_]
+) -> Cycle | Factorisation:
+    at, components = np.nonzero(~held)
+    if len(at) <= _MOST_TO_FACTORISE:
+        return Factorisation(MPI.COMM_SELF, "auto", symmetric=True)
+    lattice = Lattice(nodes[at].astype(float), components, spacing)
+    return Cycle(MPI.COMM_SELF, lattice, symmetric=True)
 
 
 def _has_settled(solver: PETSc.KSP, _: int, error: float, unrelaxed: float) -> bool:

@@ -26,7 +26,6 @@ class Cycle:
         self._coarse = (
             Factorisation(comm, "auto", symmetric) if last else Cycle(comm, coarse, symmetric)
         )
-        self._comm = comm
         self._matrix: PETSc.Mat = None
         self._restricted, self._residual = self._interpolation.createVecs()
 
@@ -39,14 +38,13 @@ class Cycle:
         self._smoother = None  # frees the old factors before the new are made
         if not self._coarse.update(self._product):
             return False
-        self._smoother = _smoother(self._comm, matrix)
+        self._smoother = _smoother(matrix)
         return True
 
     def solve(self, right_side: Vector) -> Vector:
-        return solved(lambda *vectors: self.apply(None, *vectors), self._matrix, right_side)
+        return solved(self._apply, self._matrix, right_side)
 
-    def apply(self, _: PETSc.PC | None, right_side: PETSc.Vec, solution: PETSc.Vec) -> None:
-        """The signature is that of a PETSc preconditioner written in Python."""
+    def _apply(self, right_side: PETSc.Vec, solution: PETSc.Vec) -> None:
         assert self._smoother
         self._smoother.setInitialGuessNonzero(False)
         self._smoother.solve(right_side, solution)
@@ -59,10 +57,10 @@ class Cycle:
         self._smoother.solve(right_side, solution)
 
 
-def _smoother(comm: MPI.Comm, matrix: PETSc.Mat) -> PETSc.KSP:
+def _smoother(matrix: PETSc.Mat) -> PETSc.KSP:
     """One sweep, damped by an estimate of its greatest eigenvalue so that it cannot diverge."""
     smoother = krylov(
-        comm, matrix, type="chebyshev", chebyshev_esteig="0,0.3,0,1.1", max_it=1, norm_type="none"
+        matrix, type="chebyshev", chebyshev_esteig="0,0.3,0,1.1", max_it=1, norm_type="none"
     )
     diagonal, blocks = matrix.getDiagonal(), smoother.pc
     matrix.setDiagonal(diagonal * (1 + _FOR_SMOOTHER))

@@ -1,74 +1,14 @@
 """What stands for the inverse of a stiffness matrix: multigrid or a factorisation."""
 
 from collections import deque
-from math import acosh, ceil, inf
 
-import numpy as np
-from mpi4py import MPI
 from petsc4py import PETSc
 
-from mechanobio.fem.cycle import Cycle
 from mechanobio.fem.factorisation import Factorisation
-from mechanobio.fem.krylov import Vector, krylov, solved
-from mechanobio.fem.lattice import Lattice
+from mechanobio.fem.krylov import Vector
+from mechanobio.fem.multigrid import Multigrid
 from mechanobio.fem.settings import LinearSolver, affordable_cycles
 from mechanobio.fem.system import System
-
-_ERROR_LEFT = 0.35  # by one rough solve, which the iteration around it makes up for
-_TRIAL_TOLERANCE = 1e-3
-_CLOSE_TOLERANCE = 1e-8
-_MOST_CYCLES = 300
-
-
-class Multigrid:
-    """A positive definite system is solved roughly, by a fixed polynomial of the cycle.
-
-    That is linear and symmetric, as Anderson acceleration needs. Any other is solved by GMRES.
-    """
-
-    def __init__(self, comm: MPI.Intracomm, lattice: Lattice, symmetric: bool) -> None:
-        self.cycles = 1.0
-        """How many one rough solve takes, as far as the last update could tell."""
-        self._comm, self._symmetric = comm, symmetric
-        self._cycle = Cycle(comm, lattice, symmetric)
-
-    def update(self, matrix: PETSc.Mat) -> bool:
-        """False if the matrix is singular or, if symmetric, not positive definite."""
-        self._matrix, self._solver = matrix, PETSc.KSP()
-        matrix.setOption(PETSc.Mat.Option.SPD, self._symmetric)
-        PETSc.garbage_cleanup(self._comm)
-        if not self._cycle.update(matrix):
-            return False
-        if not self._symmetric:
-            self._solver = self._krylov(type="gmres", rtol=_CLOSE_TOLERANCE, max_it=_MOST_CYCLES)
-            return True
-
-        # Conjugate gradients find the spectrum, and stop if the matrix or the cycle is indefinite.
-        trial = self._krylov(
-            type="cg", norm_type="natural", rtol=_TRIAL_TOLERANCE, max_it=_MOST_CYCLES
-        )
-        trial.setComputeSingularValues(True)
-        noise = np.random.default_rng(self._comm.rank).normal(size=matrix.local_size[0])
-        solved(trial.solve, matrix, noise)
-        if not trial.is_converged:
-            self.cycles = inf if trial.its >= _MOST_CYCLES else self.cycles
-            return False
-        greatest, least = trial.computeExtremeSingularValues()
-        greatest = max(greatest, 1.0, 1.01 * least)
-        self.cycles = ceil(acosh(1 / _ERROR_LEFT) / acosh((greatest + least) / (greatest - least)))
-        self._solver = self._krylov(
-            type="chebyshev",
-            chebyshev_eigenvalues=f"{least},{greatest}",
-            max_it=self.cycles,
-            norm_type="none",
-        )
-        return True
-
-    def solve(self, right_side: Vector) -> Vector:
-        return solved(self._solver.solve, self._matrix, right_side)
-
-    def _krylov(self, **options: object) -> PETSc.KSP:
-        return krylov(self._comm, self._matrix, self._cycle, **options)
 
 
 class Inverse:

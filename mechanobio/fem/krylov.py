@@ -1,9 +1,9 @@
 """PETSc's iterative solvers, from keywords and on numpy's arrays."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
-from mpi4py import MPI
 from numpy.typing import NDArray
 from petsc4py import PETSc
 
@@ -13,10 +13,10 @@ _PREFIX = "mechanobio_krylov_"
 
 
 def krylov(
-    comm: MPI.Comm, matrix: PETSc.Mat, preconditioner: object = None, **options: object
+    matrix: PETSc.Mat, preconditioner: Callable[[Vector], Vector] | None = None, **options: object
 ) -> PETSc.KSP:
-    """`options` are PETSc's, less their `ksp_`. A `preconditioner` has an `apply` method."""
-    solver, database = PETSc.KSP().create(comm), PETSc.Options(f"{_PREFIX}ksp_")
+    """`options` are PETSc's, less their `ksp_`."""
+    solver, database = PETSc.KSP().create(matrix.comm), PETSc.Options(f"{_PREFIX}ksp_")
     solver.setOperators(matrix)
     solver.setOptionsPrefix(_PREFIX)
     for name, value in options.items():
@@ -26,7 +26,7 @@ def krylov(
         del database[name]
     if preconditioner:
         solver.pc.setType("python")
-        solver.pc.setPythonContext(preconditioner)
+        solver.pc.setPythonContext(_Preconditioner(preconditioner))
     return solver
 
 
@@ -42,3 +42,11 @@ def solved(
     solution.destroy()
     load.destroy()
     return values
+
+
+@dataclass(frozen=True)
+class _Preconditioner:
+    solve: Callable[[Vector], Vector]
+
+    def apply(self, _: PETSc.PC, right_side: PETSc.Vec, solution: PETSc.Vec) -> None:
+        solution.array[:] = self.solve(right_side.array_r)

@@ -12,7 +12,6 @@ from mechanobio.core.parallel import total
 type Array = NDArray[np.float64]
 type Indices = NDArray[np.int64]
 
-_CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T
 _NEGLIGIBLE = 1e-6  # a weight
 
 
@@ -38,7 +37,7 @@ class Lattice:
         factors = 1 + (
             divisible & (self.spacing < 1.5 * self.spacing[divisible].min(initial=np.inf))
         )
-        shape = (*(ends // factors + 2).astype(int), 3)
+        shape = (*(ends // factors + 2).astype(int), len(ends))
 
         rows, lines, weights = _around(self.places[placed] / factors)
         rows = np.flatnonzero(placed)[rows]
@@ -64,13 +63,12 @@ class Lattice:
 
 
 def _around(places: Array) -> tuple[Indices, Indices, Array]:
-    """Trilinear interpolation: each entry's place, the grid node that it takes from, its weight."""
+    """Multilinear interpolation: each entry's place, the node that it takes from, its weight."""
     below, beyond = np.divmod(places, 1)
-    weights = np.column_stack(
-        [np.where(corner, beyond, 1 - beyond).prod(axis=1) for corner in _CORNERS]
-    )
-    rows, corners = np.nonzero(weights > _NEGLIGIBLE)
-    return rows, below.astype(int)[rows] + _CORNERS[corners], weights[rows, corners]
+    corners = np.array(list(np.ndindex((2,) * places.shape[1])))
+    weights = np.column_stack([np.where(each, beyond, 1 - beyond).prod(axis=1) for each in corners])
+    rows, used = np.nonzero(weights > _NEGLIGIBLE)
+    return rows, below.astype(int)[rows] + corners[used], weights[rows, used]
 
 
 def _share_out(

@@ -1,80 +1,67 @@
-"""Geometric multigrid on some of the nodes of a regular grid, on one rank."""
+"""Multigrid in place of a factorisation, with as many cycles as the matrix needs."""
+
+from math import acosh, ceil, inf
 
 import numpy as np
 from mpi4py import MPI
-from numpy.typing import NDArray
 from petsc4py import PETSc
-from scipy import sparse
 
-from mechanobio.core.errors import ComputationError
-from mechanobio.fem.factorisation import Factorisation
-from mechanobio.fem.voxels import to_petsc
+from mechanobio.fem.cycle import Cycle
+from mechanobio.fem.krylov import Vector, krylov, solved
+from mechanobio.fem.lattice import Lattice
 
-_MOST_TO_FACTORISE = 3000
-_Sweep = PETSc.Mat.SORType
+_ERROR_LEFT = 0.35  # by one rough solve, which the iteration around it makes up for
+_TRIAL_TOLERANCE = 1e-3
+_CLOSE_TOLERANCE = 1e-8
+_MOST_CYCLES = 300
 
 
 class Multigrid:
-    """An approximate inverse of a positive definite matrix: one symmetric V-cycle.
+    """A positive definite system is solved roughly, by a fixed polynomial of the cycle.
 
-    `nodes` has the grid indices of each node, and `free` says which of its components are the
-    matrix's unknowns. Only nodes on the first and the last plane of an axis may have others.
+    That is linear and symmetric, as Anderson acceleration needs. Any other is solved by GMRES.
     """
 
-    def __init__(
-        self,
-        matrix: PETSc.Mat,
-        nodes: NDArray[np.intp],
-        free: NDArray[np.bool_],
-        spacing: NDArray[np.float64],
-    ) -> None:
-        self._matrix = matrix
-        self._coarse: Multigrid | None = None
-        if free.sum() <= _MOST_TO_FACTORISE:
-            self._factors = Factorisation(MPI.COMM_SELF, "auto", symmetric=True)
-            if not self._factors.update(matrix):
-                raise ComputationError("the stiffness matrix is not positive definite")
-            return
-        # Sweeps smooth the error only along the short sides of a cell, so only those are doubled.
-        divisible = nodes.max(axis=0) > 1
-        doubled = divisible & (spacing < 1.5 * spacing[divisible].min())
-        coarse_nodes, weights = _coarsen(nodes, doubled)
-        coarse_free = weights.T @ ~free == 0
-        by_component = sparse.kron(weights, sparse.eye_array(free.shape[1]), format="csr")
-        self._interpolation = to_petsc(by_component[free.ravel()][:, coarse_free.ravel()])
-        self._coarse = Multigrid(
-            matrix.ptap(self._interpolation), coarse_nodes, coarse_free, spacing * (1 + doubled)
+    def __init__(self, comm: MPI.Intracomm, lattice: Lattice, symmetric: bool) -> None:
+        self.cycles = 1.0
+        """How many one rough solve takes, as far as the last update could tell."""
+        self._comm, self._symmetric = comm, symmetric
+        self._cycle = Cycle(comm, lattice, symmetric)
+
+    def update(self, matrix: PETSc.Mat) -> bool:
+        """False if the matrix is singular or, if symmetric, not positive definite."""
+        self._matrix, self._solver = matrix, PETSc.KSP()
+        matrix.setOption(PETSc.Mat.Option.SPD, self._symmetric)
+        PETSc.garbage_cleanup(self._comm)
+        if not self._cycle.update(matrix):
+            return False
+        if not self._symmetric:
+            self._solver = self._krylov(type="gmres", rtol=_CLOSE_TOLERANCE, max_it=_MOST_CYCLES)
+            return True
+
+        # Conjugate gradients find the spectrum, and stop if the matrix or the cycle is indefinite.
+        trial = self._krylov(
+            type="cg", norm_type="natural", rtol=_TRIAL_TOLERANCE, max_it=_MOST_CYCLES
         )
+        trial.setComputeSingularValues(True)
+        noise = np.random.default_rng(self._comm.rank).normal(size=matrix.local_size[0])
+        solved(trial.solve, matrix, noise)
+        if not trial.is_converged:
+            self.cycles = inf if trial.its >= _MOST_CYCLES else self.cycles
+            return False
+        greatest, least = trial.computeExtremeSingularValues()
+        greatest = max(greatest, 1.0, 1.01 * least)
+        self.cycles = ceil(acosh(1 / _ERROR_LEFT) / acosh((greatest + least) / (greatest - least)))
+        self._solver = self._krylov(
+            type="chebyshev",
+            chebyshev_eigenvalues=f"{least},{greatest}",
+            max_it=self.cycles,
+            norm_type="none",
+        )
+        return True
 
-    def apply(self, _: PETSc.PC, right_side: PETSc.Vec, solution: PETSc.Vec) -> None:
-        """The signature is that of a PETSc preconditioner written in Python."""
-        if self._coarse is None:
-            solution.array[:] = self._factors.solve(right_side.array_r)
-            return
-        forward = _Sweep.FORWARD_SWEEP | _Sweep.ZERO_INITIAL_GUESS
-        self._matrix.SOR(right_side, solution, sortype=forward)
-        residual, correction = (self._interpolation.createVecRight() for _ in range(2))
-        self._interpolation.multTranspose(right_side - self._matrix @ solution, residual)
-        self._coarse.apply(_, residual, correction)
-        self._interpolation.multAdd(correction, solution, solution)
-        self._matrix.SOR(right_side, solution, sortype=_Sweep.BACKWARD_SWEEP)
+    def solve(self, right_side: Vector) -> Vector:
+        return solved(self._solver.solve, self._matrix, right_side)
 
-
-def _coarsen(
-    nodes: NDArray[np.intp], doubled: NDArray[np.bool_]
-) -> tuple[NDArray[np.intp], sparse.csr_array]:
-    """The nodes that a grid with every other plane needs, and linear interpolation from them."""
-    below = np.where(doubled, nodes // 2, nodes)
-    above = np.where(doubled, (nodes + 1) // 2, nodes)
-    below = np.where(nodes == nodes.max(axis=0), above, below)  # the last plane always stays
-    shape = tuple(above.max(axis=0) + 1)
-    parents = np.array(
-        [
-            np.ravel_multi_index(np.where(corner, above, below).T, shape)
-            for corner in np.ndindex((2,) * len(shape))
-        ]
-    )
-    used, columns = np.unique(parents.ravel(), return_inverse=True)
-    rows = np.tile(np.arange(len(nodes)), len(parents))
-    weights = sparse.csr_array((np.full(parents.size, 1 / len(parents)), (rows, columns)))
-    return np.column_stack(np.unravel_index(used, shape)), weights
+    def _krylov(self, **options: object) -> PETSc.KSP:
+        return krylov(self._matrix, self._cycle.solve, **options)

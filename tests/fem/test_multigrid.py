@@ -6,8 +6,8 @@ from mpi4py import MPI
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from mechanobio.fem.inverse import Multigrid
 from mechanobio.fem.lattice import Lattice
+from mechanobio.fem.multigrid import Multigrid
 from mechanobio.fem.voxels import to_petsc
 
 

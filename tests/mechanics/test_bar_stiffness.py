@@ -5,7 +5,7 @@ import psutil
 import pytest
 from scipy import ndimage
 
-from mechanobio.fem import multigrid
+from mechanobio.fem import condensation
 from mechanobio.mechanics.bar_stiffness import bar_stiffness
 from mechanobio.mechanics.box_element import box_element
 
@@ -157,7 +157,7 @@ def test_multigrid_agrees_with_factorisation_across_a_crack(monkeypatch):
     fill = pitted(2, (15, 13, 12))
     fill[7, 2:] = 0
     iterated = rigidities(fill)
-    monkeypatch.setattr(multigrid, "_MOST_TO_FACTORISE", np.inf)
+    monkeypatch.setattr(condensation, "_MOST_TO_FACTORISE", np.inf)
     assert iterated == pytest.approx(rigidities(fill), rel=1e-4)
 
 
