@@ -12,7 +12,8 @@ from mechanobio.fem.system import Part, System, Vector
 from mechanobio.models.expansion.bodies import Bodies
 from mechanobio.models.expansion.settings import Solver
 
-_TOLERANCE = 0.01  # of the thickness: slack skin can move far at little cost, but its area hardly
+# Of the thickness. Slack skin can move far at little cost, but its area hardly.
+_TOLERANCE, _LAST_TOLERANCE = 0.01, 0.001
 
 
 class _DeadLoad:
@@ -40,12 +41,12 @@ def deflate(bodies: Bodies, solver: Solver) -> None:
     load = _DeadLoad(field, parts)
     system = System(bodies.system.comm, [field], [*parts, load])
     equilibrium, x = Equilibrium(system, solver.linear_solver), system.present()
-    goal = Goal(np.empty(0), _TOLERANCE * bodies.layout.thickness)
 
     def attempt(_reached: float, fraction: float) -> float:
         nonlocal x
         load.share = (1 - fraction) ** 2
-        x = equilibrium.solve(x, goal).x
+        tolerance = _TOLERANCE if fraction < 1 else _LAST_TOLERANCE
+        x = equilibrium.solve(x, Goal(np.empty(0), tolerance * bodies.layout.thickness)).x
         return 0.0
 
     Stepper(0.25, 0.25).march(0.0, 1.0, attempt)
