@@ -47,12 +47,12 @@ def read_run(path: Path) -> xr.Dataset:
     return xr.decode_cf(encoded, decode_times=False, decode_timedelta=False).load()
 
 
-def _variable(array: h5py.Dataset, dimensions: dict[int, str]) -> xr.Variable:
+def _variable(array: h5py.Dataset, dimensions: dict[int, str]) -> tuple[list[str], Any, Any]:
     names = (
         [dimensions[each] for each in array.attrs[_DIMENSIONS_OF_VARIABLE]] if array.ndim else []
     )
     values = np.array(array.asstr()[()], dtype=str) if array.dtype == object else array[()]
-    return xr.Variable(names, values, _attributes(array))
+    return names, values, _attributes(array)
 
 
 def _attributes(holder: h5py.HLObject) -> dict[str, Any]:

@@ -35,9 +35,7 @@ from mechanobio.surrogates.integration import thinned
 
 SECONDS_IN_A_DAY = 86_400
 _CANDIDATES, _REFERENCE_POINTS, _MOST_ENTRIES = 64, 64, 64
-_BATCH_COST = (
-    0.12  # of what has been spent; refitting after every cheap run would cost more than it
-)
+_BATCH_COST = 0.12  # of what has been spent; a refit can cost more than a cheap run
 _MOST_IN_A_BATCH, _MOST_ROUNDS = 24, 100
 _MOST_IN_A_BATCH_WITH_DATA, _MOST_ROUNDS_WITH_DATA = 4, 20  # a posterior is small, and moves
 _SMALL_BESIDE_THE_NOISE = 0.2
@@ -65,12 +63,9 @@ class _Focus:
         errors = _expected_errors(model, reference)
         # A field is judged on a sample of its entries, drawn in proportion to their errors.
         shares = (errors + 1e-300) / (errors + 1e-300).sum()
-        entries, counts = thinned(np.arange(errors.size), shares, _MOST_ENTRIES)
-        # The mean error falls as the square root of the variance.
-        weights = counts / (errors[entries] ** 2 + 1e-300)
-        return cls(
-            model.part(entries), reference, candidates, weights / weights.max(), errors.mean()
-        )
+        entries, drawn = thinned(np.arange(errors.size), shares, _MOST_ENTRIES)
+        weights = drawn / shares[entries]
+        return cls(model.part(entries), reference, candidates, weights, errors.mean())
 
     @classmethod
     def on_the_posterior(

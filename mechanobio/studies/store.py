@@ -13,7 +13,7 @@ from mechanobio.studies.plan import Plan
 from mechanobio.studies.space import Space
 from mechanobio.studies.subjects import Subject
 
-_DESIGN = "design.nc"
+DESIGN = "design.nc"
 
 
 class AnotherStudyError(InputError):
@@ -28,7 +28,7 @@ class RunName(NamedTuple):
 def clear(folder: Path) -> None:
     """Delete a store's runs and its plan, and nothing else that is in its folder."""
     with writing(folder):
-        for file in (*folder.glob("runs/*.nc"), folder / _DESIGN):
+        for file in (*folder.glob("runs/*.nc"), folder / DESIGN):
             file.unlink()
 
 
@@ -37,7 +37,7 @@ class Store:
         self.folder = folder
         self._subject = subject
         self._seed = seed
-        self._design = folder / _DESIGN
+        self._design = folder / DESIGN
 
     def open(self) -> Plan:
         """The plan so far. Refuses a store that holds the runs of anything else."""

@@ -26,6 +26,7 @@ from mechanobio.studies.images.library import IMAGES, STUDIED_CASE, Library
 from mechanobio.studies.images.training import Training, require_extra
 from mechanobio.studies.long_table import as_csv
 from mechanobio.studies.runs import Runs
+from mechanobio.studies.store import DESIGN
 
 REPORT, POSTERIOR, CALIBRATION_REPORT = "report.html", "posterior.nc", "calibration.html"
 SEARCH = "search"
@@ -51,7 +52,7 @@ def study(
     ]
     if faults:
         raise refusal(case.path, faults)
-    if not (out / "design.nc").exists():  # a study may replace only what it made itself
+    if not (out / DESIGN).exists():  # a study may replace only what it made itself
         on_root(
             comm,
             lambda: make_room(

@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from mechanobio.core.figures import save
 from mechanobio.studies.labelled import unit_of
 from mechanobio.studies.space import Space
 
@@ -33,7 +34,8 @@ def _embedded[**P](draw: Callable[P, Figure | None]) -> Callable[P, str | None]:
         with matplotlib.rc_context(_STYLE):
             if (figure := draw(*args, **kwargs)) is None:
                 return None
-            figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)
+            figure.set_dpi(130)
+            save(figure, buffer := io.BytesIO())  # type: ignore[arg-type]
         return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
     return as_uri
