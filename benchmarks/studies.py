@@ -4,9 +4,10 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -20,52 +21,76 @@ ROOT = Path(__file__).parents[1]
 DAYS = np.arange(1.0, 13.0) / 2
 
 
+# The same case for --quick, on coarser meshes and with fewer runs.
+REDUCED = {
+    "levels.coarse.cells": [10, 10, 2],
+    "levels.medium.cells": [20, 20, 2],
+    "levels.fine.cells": [40, 40, 2],
+    "study.runs": {"coarse": 48, "medium": 18, "fine": 6},
+    "study.validation_runs": 8,
+}
+
+
 def rows(quick: bool) -> Iterator[Row]:
-    yield campaign_on_two_ranks(30 if quick else 100)
+    yield campaign_on_two_ranks(60 if quick else 100)
     yield calibration(20 if quick else 100)
-    if not quick:
-        yield sequential_design(ROOT / "out" / "benchmark-study")
+    yield Row(**_on_ranks(2, "sequential", quick))
 
 
 def campaign_on_two_ranks(count: int) -> Row:
-    def measure(ranks: int) -> dict[str, list[float]]:
-        command = ["mpirun", "-n", str(ranks), sys.executable, "-m", __name__, str(count)]
-        return json.loads(subprocess.check_output(command, cwd=ROOT))
-
-    one, two = measure(1), measure(2)
+    one, two = (_on_ranks(ranks, "campaign", count) for ranks in (1, 2))
     difference = np.abs(np.subtract(one["gains"], two["gains"])).max()
     return Row(
         f"campaign of {count} coarse runs, two ranks; one rank",
-        two["seconds"][0],
-        one["seconds"][0],
+        two["seconds"],
+        one["seconds"],
         at_least=1.8,
         accuracy=f"results differ by {difference:.0e}",
         accurate=bool(difference < 1e-8),
     )
 
 
-def sequential_design(store: Path) -> Row:
-    """The fixed design is kept in `store`, because it takes minutes."""
-    case = mb.load(CASES / "paper.toml")
-    fixed = mb.sample(case, store=store)
-    start = {"coarse": 20, "medium": 8, "fine": 4}
+def _on_ranks(ranks: int, job: str, argument: object) -> dict[str, Any]:
+    program = [sys.executable, "-Wignore", "-m", __name__, job, json.dumps(argument)]
+    return json.loads(subprocess.check_output(["mpirun", "-n", str(ranks), *program], cwd=ROOT))
+
+
+def _warmed_up(changes: dict[str, Any]) -> mb.Case:
+    """So that no timed run waits for a compiler or an import."""
+    case = mb.load(CASES / "paper.toml", changes)
+    mb.sample(case, {"coarse": 1}, comm=MPI.COMM_SELF)
+    return case
+
+
+def _campaign(count: int) -> dict[str, Any]:
+    case = _warmed_up({})
+    MPI.COMM_WORLD.barrier()
+    seconds, runs = timed(partial(mb.sample, case, {"coarse": count}))
+    return {"seconds": seconds, "gains": runs.levels["coarse"]["area_gain"].values.tolist()}
+
+
+def _sequential(quick: bool) -> dict[str, Any]:
+    """The fields of its row. A cost is the computing time of a design's runs."""
+    case = _warmed_up(REDUCED if quick else {})
+    fixed = mb.sample(case)
+    start = dict(zip(case.levels, (10, 4, 3) if quick else (20, 8, 4), strict=True))
     # It may overshoot a budget by the error in its estimate of a run's cost.
     chosen = mb.sample_sequentially(case, "growth", start, budget=0.48 * fixed.seconds)
+    truth = fixed.validation["growth"].values
     ours, theirs = (
-        mb.fit(replace(runs, validation=fixed.validation), "growth")
-        .validate()["mean_relative_error"][0]
-        .item()
+        np.abs(mb.fit(runs, "growth").moments(fixed.validation.points)[0] / truth - 1).mean()
         for runs in (chosen, fixed)
     )
-    counts = "/".join(str(len(batch)) for batch in chosen.levels.values())
-    return Row(
-        f"sequential design, {counts} runs; the paper's 160/60/10",
+    counts = ["/".join(str(len(each)) for each in runs.levels.values()) for runs in (chosen, fixed)]
+    row = Row(
+        "sequential design, {} runs; the fixed {}".format(*counts),
         chosen.seconds,
         fixed.seconds,
         at_least=2,
         accuracy=f"mean relative error {ours:.2e} against {theirs:.2e}",
-        accurate=ours <= theirs,
+        accurate=bool(ours <= theirs),
     )
+    return asdict(row)
 
 
 def calibration(problems: int) -> Row:
@@ -98,9 +123,7 @@ def calibration(problems: int) -> Row:
 
 
 if __name__ == "__main__":
-    paper = mb.load(CASES / "paper.toml")
-    paper.run("coarse", comm=MPI.COMM_SELF)
-    seconds, finished = timed(partial(mb.sample, paper, {"coarse": int(sys.argv[1])}))
+    job = {"campaign": _campaign, "sequential": _sequential}[sys.argv[1]]
+    found = job(json.loads(sys.argv[2]))
     if MPI.COMM_WORLD.rank == 0:
-        gains = finished.levels["coarse"]["area_gain"].values.ravel().tolist()
-        print(json.dumps({"seconds": [seconds], "gains": gains}))
+        print(json.dumps(found))

@@ -1,20 +1,28 @@
-"""The default surrogate beside Emukit's two models and SMT's MFK."""
+"""The default surrogate beside Emukit's two models and SMT's MFK.
 
+The peers are slow, so two processes share the fits, and all times are of the processor.
+"""
+
+import runpy
 import subprocess
 import sys
-from collections.abc import Iterator
-from functools import partial
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks.functions import APEX, DAYS, HILL_FIELD, STANDARD, Array, Problem
-from benchmarks.surrogate_peers import PEERS, Fitter, Predictor, emukit_nonlinear, quietly
-from benchmarks.table import Row, peak_gigabytes, timed
+from benchmarks.functions import APEX, DAYS, HILL_FIELD, STANDARD, Array
+from benchmarks.surrogate_peers import PEERS, Predictor, emukit_nonlinear, quietly
+from benchmarks.table import Row, peak_gigabytes
 from mechanobio import surrogates
 
+ROOT = Path(__file__).parents[1]
 SEEDS = range(100, 105)  # the method was developed on seeds below 20
 PREDICTIONS = 12_000
 
@@ -44,37 +52,71 @@ class Score(NamedTuple):
         return f"{coverage}; width {self.width:.2g} against {peer.width:.2g}"
 
 
+class Trial(NamedTuple):
+    score: Score
+    seconds: float
+
+
+class FieldTrial(NamedTuple):
+    ours: Score
+    theirs: Score
+    coverage: float
+    """Ours, over the whole field."""
+    seconds: list[float]
+    """Our fit, theirs, our predictions and theirs."""
+
+
 def rows(quick: bool) -> Iterator[Row]:
-    yield from _standard_functions(quick)
-    yield from _the_papers_shape(SEEDS[: 1 if quick else 3])
+    sizes, tests = ((112, 42, 10), 12) if quick else (HILL_FIELD.sizes, 30)
+    # Our coverage is of all the seeds even when quick, since that of one is too noisy to judge.
+    seeds = dict.fromkeys(PEERS, SEEDS[:1] if quick else SEEDS) | {"ours": SEEDS}
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:  # the longest jobs first
+        fields = [
+            pool.submit(_try_field, sizes, tests, seed) for seed in SEEDS[: 1 if quick else 3]
+        ]
+        trials = {
+            (function, name): [pool.submit(_try, function, name, seed) for seed in seeds[name]]
+            for name in seeds
+            for function in STANDARD
+        }
+        others = [pool.submit(_memory), pool.submit(_bayesian_mock, 20 if quick else 50)]
+    yield from _standard_functions({key: _results(each) for key, each in trials.items()})
+    yield from _the_papers_shape(_results(fields))
+    yield from _results(others)
+
+
+def _results[T](futures: list[Future[T]]) -> list[T]:
+    return [future.result() for future in futures]
+
+
+def _timed[T](action: Callable[..., T], *arguments: object) -> tuple[float, T]:
+    start = time.process_time()
+    result = action(*arguments)
+    return time.process_time() - start, result
 
 
 def _ours(inputs: list[Array], outputs: list[Array], seed: int) -> Predictor:
     return surrogates.fit(inputs, outputs, seed).predict
 
 
-def _score(fitter: Fitter, problem: Problem, seeds: range) -> tuple[Score, float]:
-    """With the mean time of a fit."""
-    scores, seconds = [], 0.0
-    for seed in seeds:
-        x, truth = problem.test(seed, 500)
-        with quietly():
-            elapsed, predict = timed(partial(fitter, *problem.training(seed), seed))
-            scores.append(Score.of(truth, *predict(x)))
-        seconds += elapsed
-    return Score.over(scores), seconds / len(seeds)
+def _try(function: str, name: str, seed: int) -> Trial:
+    problem = STANDARD[function]
+    x, truth = problem.test(seed, 500)
+    with quietly():
+        seconds, predict = _timed((PEERS | {"ours": _ours})[name], *problem.training(seed), seed)
+        return Trial(Score.of(truth, *predict(x)), seconds)
 
 
-def _standard_functions(quick: bool) -> Iterator[Row]:
+def _standard_functions(trials: dict[tuple[str, str], list[Trial]]) -> Iterator[Row]:
     scores: dict[str, list[Score]] = {name: [] for name in ("ours", *PEERS)}
     seconds = dict.fromkeys(scores, 0.0)
-    for function, problem in STANDARD.items():
-        for name, fitter in {"ours": _ours, **PEERS}.items():
-            score, elapsed = _score(
-                fitter, problem, SEEDS[:1] if quick and name != "ours" else SEEDS
-            )
-            scores[name].append(score)
-            seconds[name] += elapsed
+    shared_seeds = min(map(len, trials.values()))
+    for function in STANDARD:
+        for name in scores:
+            found, times = zip(*trials[function, name], strict=True)
+            score = Score.over(list(found[:shared_seeds]))
+            scores[name].append(score._replace(coverage=Score.over(list(found)).coverage))
+            seconds[name] += np.mean(times)
         best = min(PEERS, key=lambda name: scores[name][-1].error)
         ours, theirs = scores["ours"][-1], scores[best][-1]
         yield Row(
@@ -97,12 +139,13 @@ def _standard_functions(quick: bool) -> Iterator[Row]:
             at_least=1,
             aim=2,
             accuracy=ours.beside(theirs),
+            accurate=bool(ours.coverage >= 0.88),
         )
     for name in PEERS:
         yield Row(f"fitting all seven; {name}", seconds["ours"], seconds[name])
 
 
-def _the_papers_shape(seeds: range) -> Iterator[Row]:
+def _try_field(sizes: tuple[int, ...], tests: int, seed: int) -> FieldTrial:
     """We fit 7 days at 100 points. Emukit fits the apex, with the day as a fifth input."""
 
     def with_days(x: Array) -> Array:
@@ -110,27 +153,29 @@ def _the_papers_shape(seeds: range) -> Iterator[Row]:
             [x.repeat(DAYS.size, axis=0), np.tile(np.linspace(0, 1, DAYS.size), len(x))]
         )
 
-    ours, theirs, coverages, seconds = [], [], [], []
-    for seed in seeds:
-        (inputs, outputs), (x, truth) = HILL_FIELD.training(seed), HILL_FIELD.test(seed, 30)
-        many = np.random.default_rng(seed).random((PREDICTIONS, 4))
-        at_apex = [y[..., APEX].ravel() for y in outputs]
-        with quietly():
-            our_fit, predict = timed(partial(_ours, inputs, outputs, seed))
-            our_predictions, _ = timed(partial(predict, many))
-            their_fit, their_predict = timed(
-                partial(emukit_nonlinear, list(map(with_days, inputs)), at_apex, seed)
-            )
-            elapsed, their_moments = timed(partial(their_predict, with_days(x)))
-            mean, variance = predict(x)
-        seconds.append(
-            [our_fit, their_fit, our_predictions, elapsed * PREDICTIONS / (len(x) * DAYS.size)]
+    field = replace(HILL_FIELD, sizes=sizes)
+    (inputs, outputs), (x, truth) = field.training(seed), field.test(seed, tests)
+    many = np.random.default_rng(seed).random((PREDICTIONS, 4))
+    at_apex = [y[..., APEX].ravel() for y in outputs]
+    with quietly():
+        our_fit, predict = _timed(_ours, inputs, outputs, seed)
+        our_predictions, _ = _timed(predict, many)
+        their_fit, their_predict = _timed(
+            emukit_nonlinear, [*map(with_days, inputs)], at_apex, seed
         )
-        ours.append(Score.of(truth[..., APEX], mean[..., APEX], variance[..., APEX]))
-        theirs.append(Score.of(truth[..., APEX].ravel(), *their_moments))
-        grows = np.ptp(truth, axis=0) > 0
-        coverages.append(Score.of(truth[:, grows], mean[:, grows], variance[:, grows]).coverage)
+        elapsed, their_moments = _timed(their_predict, with_days(x))
+        mean, variance = predict(x)
+    grows = np.ptp(truth, axis=0) > 0
+    return FieldTrial(
+        Score.of(truth[..., APEX], mean[..., APEX], variance[..., APEX]),
+        Score.of(truth[..., APEX].ravel(), *their_moments),
+        Score.of(truth[:, grows], mean[:, grows], variance[:, grows]).coverage,
+        [our_fit, their_fit, our_predictions, elapsed * PREDICTIONS / (tests * DAYS.size)],
+    )
 
+
+def _the_papers_shape(trials: list[FieldTrial]) -> Iterator[Row]:
+    ours, theirs, coverages, seconds = map(list, zip(*trials, strict=True))
     times, us, them = np.mean(seconds, axis=0), Score.over(ours), Score.over(theirs)
     yield Row("field, fitting 100 points; Emukit nonlinear, one", times[0], times[1], at_least=10)
     yield Row(
@@ -145,12 +190,24 @@ def _the_papers_shape(seeds: range) -> Iterator[Row]:
         accuracy=f"{us.beside(them)}; coverage over the field {np.mean(coverages):.2f}",
         accurate=bool(min(us.coverage, np.mean(coverages)) >= 0.9),
     )
-    peak = float(
-        subprocess.check_output(
-            [sys.executable, "-Wignore", "-m", __name__], cwd=Path(__file__).parents[1]
-        )
+
+
+def _memory() -> Row:
+    peak = float(subprocess.check_output([sys.executable, "-Wignore", "-m", __name__], cwd=ROOT))
+    return Row("field, memory to fit and predict; the limit", peak, 1, "GB", at_least=1)
+
+
+def _bayesian_mock(draws: int) -> Row:
+    held = runpy.run_path(str(ROOT / "surrogates" / "bayesian_mock.py"))["coverage"](draws)
+    coverage = float(np.mean(list(held.values())))
+    return Row(
+        f"Bayesian mock, truths outside 95% intervals in {draws} draws; the limit",
+        max(1 - coverage, 1e-3),
+        0.12,
+        "",
+        at_least=1,
+        accuracy=f"coverage {coverage:.2f} over {len(held)} parameters",
     )
-    yield Row("field, memory to fit and predict; the limit", peak, 1, "GB", at_least=1)
 
 
 if __name__ == "__main__":
