@@ -27,7 +27,7 @@ WHOLE_RUN, FIRST_STEPS = "56 day", "6 h"
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    yield activation(300 if quick else 600)
+    yield activation(600)
     yield implicit_step()
     fast = in_new_process(1, "true", WHOLE_RUN)
     yield Row("screw at 20 µm, fast path; the aim", fast["seconds"], 10, aim=1)

@@ -22,7 +22,7 @@ def rows(quick: bool) -> Iterator[Row]:
 
 
 def heartbeat(quick: bool) -> Iterator[Row]:
-    reduced = {"levels": {"coarse": {"size": "60 mm"}, "fine": {"size": "18 mm"}}}
+    reduced = {"levels": {"coarse": {"size": "60 mm"}, "fine": {"size": "20 mm"}}}
     case = mb.load(THORAX, reduced if quick else {})
     assert isinstance(case.settings, Impedance)
     case.run("coarse")  # imports and compiles
@@ -59,7 +59,7 @@ def heartbeat(quick: bool) -> Iterator[Row]:
 
 def two_levels() -> Iterator[Row]:
     """The paper's study, judged on held-out fine runs. Both its meshes are reduced."""
-    case = mb.load(THORAX, {"levels": {"coarse": {"size": "60 mm"}, "fine": {"size": "28 mm"}}})
+    case = mb.load(THORAX, {"levels": {"coarse": {"size": "60 mm"}, "fine": {"size": "34 mm"}}})
     plans = {"coarse": [study.COARSE_RADII], "fine": [study.FINE_RADII, study.HELD_OUT_RADII]}
     with tempfile.TemporaryDirectory() as folder:
         coarse, fine, held_out = (

@@ -48,6 +48,7 @@ def draw(
     for axes, plane in zip(planes, image, strict=True):
         axes.imshow(plane.T, "Purples", origin="lower", vmin=0, vmax=1)
         axes.set(xticks=[], yticks=[])
+        axes.spines[:].set_visible(True)
         axes.set_title(f"image: {plane['channel'].item()}", size=10)
     save(figure, path)
 
