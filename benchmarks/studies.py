@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,9 @@ from mpi4py import MPI
 
 import mechanobio as mb
 from benchmarks.expansion import CASES
-from benchmarks.table import Row, timed
+from benchmarks.table import ROOT, Row, timed
+from mechanobio.studies.runs import Runs
 
-ROOT = Path(__file__).parents[1]
 DAYS = np.arange(1.0, 13.0) / 2
 
 
@@ -73,9 +72,18 @@ def _sequential(quick: bool) -> dict[str, Any]:
     """The fields of its row. A cost is the computing time of a design's runs."""
     case = _warmed_up(REDUCED if quick else {})
     fixed = mb.sample(case)
+    # Both designs pay the same for a run, so that a pause of the machine favours neither.
+    prices = [
+        np.median([result.attrs["seconds"] for result in batch.results])
+        for batch in fixed.levels.values()
+    ]
+
+    def cost(runs: Runs) -> float:
+        return float(np.dot(prices, [len(batch) for batch in runs.levels.values()]))
+
     start = dict(zip(case.levels, (10, 4, 3) if quick else (20, 8, 4), strict=True))
     # It may overshoot a budget by the error in its estimate of a run's cost.
-    chosen = mb.sample_sequentially(case, "growth", start, budget=0.48 * fixed.seconds)
+    chosen = mb.sample_sequentially(case, "growth", start, budget=0.48 * cost(fixed))
     truth = fixed.validation["growth"].values
     ours, theirs = (
         np.abs(mb.fit(runs, "growth").moments(fixed.validation.points)[0] / truth - 1).mean()
@@ -84,8 +92,8 @@ def _sequential(quick: bool) -> dict[str, Any]:
     counts = ["/".join(str(len(each)) for each in runs.levels.values()) for runs in (chosen, fixed)]
     row = Row(
         "sequential design, {} runs; the fixed {}".format(*counts),
-        chosen.seconds,
-        fixed.seconds,
+        cost(chosen),
+        cost(fixed),
         at_least=2,
         accuracy=f"mean relative error {ours:.2e} against {theirs:.2e}",
         accurate=bool(ours <= theirs),

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +18,9 @@ from scipy.stats import gmean
 
 from benchmarks.functions import APEX, DAYS, HILL_FIELD, STANDARD, Array
 from benchmarks.surrogate_peers import PEERS, Predictor, emukit_nonlinear, quietly
-from benchmarks.table import Row, peak_gigabytes
+from benchmarks.table import ROOT, Row, peak_gigabytes
 from mechanobio import surrogates
 
-ROOT = Path(__file__).parents[1]
 SEEDS = range(100, 105)  # the method was developed on seeds below 20
 PREDICTIONS = 12_000
 
