@@ -98,9 +98,12 @@ def run(
     quiet: Quiet = False,
 ) -> None:
     """Solve a case, and write result.nc, fields for ParaView and a picture."""
+    from mpi4py import MPI
+
     from mechanobio.core.output import FIELDS, PICTURE, RESULT
 
-    result = _load(case_file, changes).run(level, out=out, overwrite=overwrite, progress=not quiet)
+    case = mb.load(case_file, _values(changes), comm=MPI.COMM_WORLD)
+    result = case.run(level, out=out, overwrite=overwrite, progress=not quiet)
     for key, value in result.data_vars.items():
         if not value.ndim:
             unit = value.attrs.get("units", "1")
@@ -240,7 +243,11 @@ def _once[T](action: Callable[..., T], *arguments: object) -> T:
 
 
 def _load(case_file: Path, changes: list[str] | None) -> "Case":
-    return mb.load(case_file, dict(map(_parse_change, changes or ())))
+    return mb.load(case_file, _values(changes))
+
+
+def _values(changes: list[str] | None) -> dict[str, object]:
+    return dict(map(_parse_change, changes or ()))
 
 
 def _parse_change(text: str) -> tuple[str, object]:

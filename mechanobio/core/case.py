@@ -21,6 +21,7 @@ from mechanobio.core.input_files import files_in
 from mechanobio.core.keys import format_key, parse_key, replaced
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import OutputFolder
+from mechanobio.core.parallel import on_root
 from mechanobio.core.plugins import is_reference
 from mechanobio.core.progress import progress_bar
 from mechanobio.core.requirements import naming_what_is_absent
@@ -65,15 +66,24 @@ def changed(data: dict[str, Any], values: Mapping[str, object], path: Path) -> d
 class Case:
     """A valid case. It never changes: `with_values` returns another."""
 
-    def __init__(self, model: type[Model], data: dict[str, Any], path: Path, folder: Path) -> None:
+    def __init__(
+        self,
+        model: type[Model],
+        data: dict[str, Any],
+        path: Path,
+        folder: Path,
+        checked: bool = False,
+    ) -> None:
+        """If another rank has `checked` it, this one need not read the meshes that it names."""
         self.path = path
         self._data = data
         self._folder = folder
+        self._checked = checked
         try:
             self.settings = self._validate(model, data)
         except ValidationError as error:
             raise refusal(path, faults_in(error)) from None
-        if faults := list(self._faults_of_varied_keys()):
+        if not checked and (faults := list(self._faults_of_varied_keys())):
             raise refusal(path, faults)
 
     def __repr__(self) -> str:
@@ -163,7 +173,7 @@ class Case:
             raise refusal(
                 self.path, [(("levels", level), f"no such level; {suggest(level, self.levels)}")]
             )
-        summary = self.summarise(level)
+        summary = on_root(comm, lambda: self.summarise(level))
         needed = summary.memory
         machines = comm.allgather((MPI.Get_processor_name(), psutil.virtual_memory().total))
         installed = sum(dict(machines).values())
@@ -173,8 +183,9 @@ class Case:
         return level
 
     def _validate(self, model: type[Model], data: dict[str, Any]) -> Model:
+        context = {"folder": self._folder, "checked": self._checked}
         with naming_what_is_absent(self.path):
-            return model.model_validate(data, context={"folder": self._folder})
+            return model.model_validate(data, context=context)
 
     def _faults_of_varied_keys(self) -> Iterator[Fault]:
         goal = self.settings.optimise

@@ -1,24 +1,37 @@
 """From a file to the case of whichever model it names."""
 
 from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
+from mpi4py import MPI
 from pydantic import ValidationError
 
 from mechanobio.core.case import Case, changed, read_case_file, refusal
+from mechanobio.core.parallel import root_only
 from mechanobio.core.requirements import naming_what_is_absent
 from mechanobio.core.tables import choose, faults_in
 from mechanobio.models import PACKAGES
 
 
-def load(path: str | PathLike[str], values: Mapping[str, object] | None = None) -> Case:
+def load(
+    path: str | PathLike[str],
+    values: Mapping[str, object] | None = None,
+    *,
+    comm: MPI.Comm = MPI.COMM_SELF,
+) -> Case:
     """Read a case file, change `values` as `Case.with_values` does, and validate all of it.
 
-    Raises `InputError`, which lists every fault.
+    Raises `InputError`, which lists every fault. If all ranks of a `comm` load it together,
+    only the first reads the meshes and scans to check them.
     """
-    path = Path(path)
+    read = partial(_read, Path(path), values)
+    return root_only(comm, read) or read(checked=True)
+
+
+def _read(path: Path, values: Mapping[str, object] | None, checked: bool = False) -> Case:
     data = changed(read_case_file(path), values or {}, path)
     try:
         package = choose(data, "model", PACKAGES)
@@ -26,4 +39,4 @@ def load(path: str | PathLike[str], values: Mapping[str, object] | None = None) 
         raise refusal(path, faults_in(error)) from None
     with naming_what_is_absent(path):
         model = import_module(f"{__package__}.{package}").MODEL
-    return Case(model, data, path, path.parent.resolve())
+    return Case(model, data, path, path.parent.resolve(), checked)

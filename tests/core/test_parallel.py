@@ -2,7 +2,7 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from mechanobio.core.threads import one_thread
-from tests.support import python
+from tests.support import ROOT, python
 
 
 def blas_threads():
@@ -33,3 +33,22 @@ MPI.COMM_WORLD.barrier()
     finished = python("-c", script, ranks=2)
     assert finished.returncode == 1
     assert finished.stderr.count("KeyError: 'only here'") == 1
+
+
+def test_a_rank_need_not_read_the_mesh_or_solve_when_another_does():
+    """Importing PETSc would wait for every rank, and a study can leave one with no run."""
+    script = """
+import sys, mechanobio as mb
+from mpi4py import MPI
+from mechanobio.geometry import mesh_files
+world = MPI.COMM_WORLD
+if world.rank == 0:
+    mb.load(sys.argv[1]).run(comm=MPI.COMM_SELF)
+else:
+    del mesh_files.read_mesh
+world.barrier()
+print(mb.load(sys.argv[1], comm=world).run()["resistance"].item())
+"""
+    finished = python("-c", script, ROOT / "solvers" / "impedance" / "bar.toml", ranks=2)
+    assert finished.returncode == 0, finished.stderr
+    assert len(set(finished.stdout.split())) == 1

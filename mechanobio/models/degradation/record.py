@@ -7,6 +7,7 @@ import xarray as xr
 
 from mechanobio.core.model import Job
 from mechanobio.core.results import label
+from mechanobio.fem.start import start_petsc
 from mechanobio.models.degradation.model import Degradation
 from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.remains import Gauge, Remains, RemainsAtLoss
@@ -75,7 +76,7 @@ class Record:
         )
         if self._case.stiffness:
             self._job.report(1.0, "residual stiffness")
-            # This starts PETSc, which all ranks have to do at once, even those with no solve.
+            start_petsc()
             from mechanobio.models.degradation.stiffness import stiffnesses
 
             shapes = [self._intact, *self._remains.values()]

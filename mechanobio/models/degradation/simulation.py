@@ -11,6 +11,7 @@ from mpi4py import MPI
 from mechanobio.core.model import Job, Outcome, simulation
 from mechanobio.core.parallel import on_root
 from mechanobio.core.stepping import StepFailed
+from mechanobio.fem.start import start_petsc
 from mechanobio.models.degradation.activation import Dissolution
 from mechanobio.models.degradation.model import Degradation
 from mechanobio.models.degradation.phases import Phases
@@ -53,7 +54,8 @@ def _by_marching(case: Degradation, level: str, job: Job) -> Outcome:
     if isinstance(case.kinetics, Activation):
         method, process = "activation", Dissolution(phases, case.kinetics, case.alloy, tolerance)
     else:
-        from mechanobio.models.degradation import two_phase  # loads PETSc
+        start_petsc()
+        from mechanobio.models.degradation import two_phase
 
         assert isinstance(case.kinetics, Diffusion)
         saturation = case.alloy.saturation_ratio
@@ -122,7 +124,8 @@ def _sink_of(case: Degradation, kinetics: Diffusion, level: str, job: Job) -> It
         phases, gauge = _start(case, level, MPI.COMM_SELF if shared else job.comm)
         resistance = 0.0
         if kinetics.liquid_diffusivity:
-            from mechanobio.models.degradation.transport import liquid_resistance  # loads PETSc
+            start_petsc()
+            from mechanobio.models.degradation.transport import liquid_resistance
 
             resistance = liquid_resistance(phases)
         saturation, tolerance = case.alloy.saturation_ratio, case.solver.step_tolerance

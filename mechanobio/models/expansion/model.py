@@ -11,6 +11,7 @@ from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
 from mechanobio.fem.settings import memory
+from mechanobio.fem.start import start_petsc
 from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.flat import FlatLayout
 from mechanobio.models.expansion.layout import Layout
@@ -79,6 +80,7 @@ class Expansion(Model):
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report_preparing()
+        start_petsc()
         from mechanobio.models.expansion.simulation import simulate  # loads DOLFINx
 
         return simulate(self, level, job)

@@ -12,6 +12,7 @@ from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
 from mechanobio.fem.settings import memory
+from mechanobio.fem.start import start_petsc
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
@@ -69,6 +70,7 @@ class TissueGrowth(Model):
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report_preparing()
+        start_petsc()
         from mechanobio.models.growth.simulation import simulate  # loads DOLFINx
 
         return simulate(self, level, job)

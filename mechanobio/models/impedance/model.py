@@ -11,6 +11,7 @@ from mechanobio.core.errors import suggest
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
+from mechanobio.fem.start import start_petsc
 from mechanobio.geometry.mesh_table import mesh_in
 from mechanobio.geometry.named_mesh import NamedMesh
 from mechanobio.models.impedance.anatomy import (
@@ -111,6 +112,7 @@ class Impedance(Model):
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report_preparing()
+        start_petsc()
         from mechanobio.models.impedance.simulation import simulate  # loads DOLFINx
 
         return simulate(self, level, job)
