@@ -4,11 +4,9 @@ import warnings
 
 import felupe
 import numpy as np
-from numpy.typing import NDArray
 
 from benchmarks.pocket import Pocket
-
-type Array = NDArray[np.float64]
+from mechanobio.core.arrays import Array
 
 
 def fill(pocket: Pocket, pressure: float, steps: int, mean_dilatation: bool) -> tuple[Array, Array]:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from emukit import test_functions
 from emukit.test_functions import multi_fidelity
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
-type Array = NDArray[np.float64]
+from mechanobio.core.arrays import Array
 
 
 @dataclass(frozen=True)

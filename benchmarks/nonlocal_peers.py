@@ -1,11 +1,9 @@
 """The usual ways to solve the degradation model: an assembled matrix, and FFT convolution."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import fft, sparse
 
-type Array = NDArray[np.float64]
-type Mask = NDArray[np.bool_]
+from mechanobio.core.arrays import Array, Mask
 
 
 def assembled(

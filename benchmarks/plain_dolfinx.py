@@ -10,14 +10,12 @@ import ufl
 from dolfinx import fem, mesh
 from dolfinx.fem import petsc
 from mpi4py import MPI
-from numpy.typing import NDArray
 from petsc4py import PETSc
 from ufl.algorithms import expand_derivatives
 
 from benchmarks.pocket import Pocket
+from mechanobio.core.arrays import Array
 from mechanobio.mechanics.growth_laws import Hill
-
-type Array = NDArray[np.float64]
 
 FILL_STEPS = 10
 

@@ -21,7 +21,7 @@ from emukit.multi_fidelity.models.non_linear_multi_fidelity_model import (
 )
 from smt.applications import MFK
 
-from benchmarks.functions import Array
+from mechanobio.core.arrays import Array
 
 type Predictor = Callable[[Array], tuple[Array, Array]]
 type Fitter = Callable[[list[Array], list[Array], int], Predictor]

@@ -16,10 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks.functions import APEX, DAYS, HILL_FIELD, STANDARD, Array
+from benchmarks.functions import APEX, DAYS, HILL_FIELD, STANDARD
 from benchmarks.surrogate_peers import PEERS, Predictor, emukit_nonlinear, quietly
 from benchmarks.table import ROOT, Row, peak_gigabytes
 from mechanobio import surrogates
+from mechanobio.core.arrays import Array
 
 SEEDS = range(100, 105)  # the method was developed on seeds below 20
 PREDICTIONS = 12_000

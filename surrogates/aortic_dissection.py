@@ -15,13 +15,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 from mpi4py import MPI
-from numpy.typing import NDArray
 from scipy import special, stats
 
 import mechanobio as mb
 from mechanobio import surrogates
-
-type Array = NDArray[np.float64]
+from mechanobio.core.arrays import Array
 
 CASE = Path(__file__).parents[1] / "solvers" / "impedance" / "thorax.toml"
 RADIUS, DISTENSION = "body.thorax.false_lumen_radius", "heartbeat.distension"

@@ -14,11 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from mechanobio import surrogates
-
-type Array = NDArray[np.float64]
+from mechanobio.core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from mpi4py import MPI
 
+from mechanobio.core.arrays import Vector
 from mechanobio.core.parallel import total
-from mechanobio.fem.system import Vector
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ factorised whole. Coarse matrices are Galerkin products, so they have every load
 from mpi4py import MPI
 from petsc4py import PETSc
 
+from mechanobio.core.arrays import Vector
 from mechanobio.fem.factorisation import Factorisation
-from mechanobio.fem.krylov import Vector, krylov, solved
+from mechanobio.fem.krylov import krylov, solved
 from mechanobio.fem.lattice import Lattice
 
 _MOST_TO_FACTORISE = 12_000  # unknowns, besides those that no grid coarsens

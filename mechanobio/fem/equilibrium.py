@@ -14,13 +14,14 @@ from math import inf, log
 
 import numpy as np
 
+from mechanobio.core.arrays import Vector
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import StepFailed
 from mechanobio.fem.anderson import Anderson, Correction
 from mechanobio.fem.linearisation import Linearisation
 from mechanobio.fem.settings import LinearSolver
 from mechanobio.fem.stiffness import Tangent
-from mechanobio.fem.system import State, System, Vector
+from mechanobio.fem.system import State, System
 
 # Each is further from the truth than the one before, and likelier to be positive definite.
 _EVER_SAFER = (

@@ -7,8 +7,9 @@ import numpy as np
 from mpi4py import MPI
 from petsc4py import PETSc
 
+from mechanobio.core.arrays import Vector
 from mechanobio.core.errors import ComputationError
-from mechanobio.fem.krylov import Vector, solved
+from mechanobio.fem.krylov import solved
 from mechanobio.fem.settings import LinearSolver
 
 _MOST_FOR_EACH_RANK = 25_000  # unknowns; below, MUMPS's messages cost more than sharing saves

@@ -4,8 +4,8 @@ from collections import deque
 
 from petsc4py import PETSc
 
+from mechanobio.core.arrays import Vector
 from mechanobio.fem.factorisation import Factorisation
-from mechanobio.fem.krylov import Vector
 from mechanobio.fem.multigrid import Multigrid
 from mechanobio.fem.settings import LinearSolver, affordable_cycles
 from mechanobio.fem.system import System

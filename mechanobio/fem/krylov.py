@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
 from petsc4py import PETSc
 
-type Vector = NDArray[np.float64]
+from mechanobio.core.arrays import Vector
 
 _PREFIX = "mechanobio_krylov_"
 

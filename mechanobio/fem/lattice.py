@@ -7,10 +7,8 @@ from mpi4py import MPI
 from numpy.typing import NDArray
 from petsc4py import PETSc
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.parallel import total
-
-type Array = NDArray[np.float64]
-type Indices = NDArray[np.int64]
 
 _NEGLIGIBLE = 1e-6  # a weight
 

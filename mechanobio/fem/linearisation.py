@@ -3,12 +3,13 @@
 import numpy as np
 from mpi4py import MPI
 
+from mechanobio.core.arrays import Vector
 from mechanobio.core.parallel import total
 from mechanobio.fem.anderson import Correction
 from mechanobio.fem.inverse import Inverse
 from mechanobio.fem.settings import LinearSolver
 from mechanobio.fem.stiffness import Tangent
-from mechanobio.fem.system import State, System, Vector
+from mechanobio.fem.system import State, System
 
 
 class Linearisation:

@@ -6,8 +6,9 @@ import numpy as np
 from mpi4py import MPI
 from petsc4py import PETSc
 
+from mechanobio.core.arrays import Vector
 from mechanobio.fem.cycle import Cycle
-from mechanobio.fem.krylov import Vector, krylov, solved
+from mechanobio.fem.krylov import krylov, solved
 from mechanobio.fem.lattice import Lattice
 
 _ERROR_LEFT = 0.35  # by one rough solve, which the iteration around it makes up for

@@ -9,10 +9,11 @@ from dolfinx.io.utils import cell_perm_vtk
 from dolfinx.mesh import to_type
 from mpi4py import MPI
 
+from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.parallel import on_root, shares_from_root, total
 from mechanobio.fem.meshes import distribute
-from mechanobio.fem.unknowns import Array, Mask, marked
-from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
+from mechanobio.fem.unknowns import marked
+from mechanobio.geometry.named_mesh import FACES, NamedMesh
 
 type Named = dict[str, Indices]
 

@@ -8,15 +8,13 @@ from typing import Protocol
 import numpy as np
 from dolfinx import la
 from mpi4py import MPI
-from numpy.typing import NDArray
 from petsc4py import PETSc
 
+from mechanobio.core.arrays import Vector
 from mechanobio.core.parallel import total
 from mechanobio.fem.field import Field
 from mechanobio.fem.lattice import Lattice
 from mechanobio.fem.stiffness import Stiffness, Tangent
-
-type Vector = NDArray[np.float64]
 
 
 class Part(Protocol):

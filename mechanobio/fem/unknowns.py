@@ -12,11 +12,9 @@ from numpy.typing import NDArray
 from petsc4py import PETSc
 from scipy import sparse
 
+from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.parallel import total
-
-type Array = NDArray[np.float64]
-type Mask = NDArray[np.bool_]
 
 _PREFIX = "mechanobio_multigrid_"
 _BOOMERAMG = {

@@ -12,8 +12,9 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from PIL import Image
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.figures import CURVE_COLOUR, save, styled
-from mechanobio.geometry.frame import Array, Frame
+from mechanobio.geometry.frame import Frame
 from mechanobio.geometry.polygons import vector_areas
 
 _LIGHT = np.array([0, 0.6, 0.8])  # from above the eye

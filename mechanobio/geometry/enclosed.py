@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.geometry import rays
 from mechanobio.geometry.files import blaming
-from mechanobio.geometry.frame import Array
-from mechanobio.geometry.named_mesh import Indices
 from mechanobio.geometry.shells import Shells, closed_shells
 from mechanobio.geometry.surface import Surface, read_surface
 

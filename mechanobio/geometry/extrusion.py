@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.geometry.named_mesh import Indices
+from mechanobio.core.arrays import Indices
 
 _EDGES = np.array([[0, 0], [1, 1], [2, 2], [3, 3], [0, 1], [1, 2], [0, 2], [0, 3], [1, 3], [2, 3]])
 _BETWEEN = np.array([[0, 3, 5], [3, 1, 4], [5, 4, 2]])  # a triangle's node between two corners

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.core.cache import compiled
-from mechanobio.geometry.named_mesh import Indices
 from mechanobio.geometry.row_index import ABSENT, RowIndex
 
 

@@ -5,7 +5,7 @@ from math import cos, pi, sin
 
 import numpy as np
 
-from mechanobio.geometry.frame import Array
+from mechanobio.core.arrays import Array
 
 _POINTS_ON_A_SIDE = 40
 

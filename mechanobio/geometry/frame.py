@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-type Array = NDArray[np.float64]
+from mechanobio.core.arrays import Array
 
 
 def coordinates(point: Array, digits: int = 6) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from mechanobio.geometry.frame import Array
+from mechanobio.core.arrays import Array
 
 _DEGREE = 3
 _MOST_SPANS = 80

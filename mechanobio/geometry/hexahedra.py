@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.geometry.frame import Array
-from mechanobio.geometry.named_mesh import FACES, CellType, Indices, NamedMesh
+from mechanobio.core.arrays import Array, Indices
+from mechanobio.geometry.named_mesh import FACES, CellType, NamedMesh
 from mechanobio.geometry.reference_cells import NODES, shape_functions
 from mechanobio.geometry.row_index import RowIndex
 

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.cache import compiled
-from mechanobio.geometry.frame import Array
-from mechanobio.geometry.named_mesh import CellType, Indices, NamedMesh
+from mechanobio.geometry.named_mesh import CellType, NamedMesh
 from mechanobio.geometry.reference_cells import shape_functions
 
 # A hexahedron of eight nodes can be warped, and so can fold between its corners.

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.core.errors import suggest
 
-type Indices = NDArray[np.int64]
 type CellType = Literal["tetra", "tetra10", "hexahedron", "hexahedron27"]
 type Meaning = Literal["surface", "node set", "unclear"]
 

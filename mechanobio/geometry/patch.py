@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import ConvexHull, KDTree
 
-from mechanobio.geometry.frame import Array, Frame, written
+from mechanobio.core.arrays import Array
+from mechanobio.geometry.frame import Frame, written
 from mechanobio.geometry.heights import Heights
 from mechanobio.geometry.polygons import encloses, nearest_points, spread_over, unshared_edges
 from mechanobio.geometry.surface import Surface, groups

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Mask
 from mechanobio.core.cache import compiled
 
-type Mask = NDArray[np.bool_]
 type Marks = NDArray[np.uint8]
 
 NEGLIGIBLE = 0.01

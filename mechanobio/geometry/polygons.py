@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.geometry.frame import Array
+from mechanobio.core.arrays import Array
 
 
 def encloses(polygon: Array, points: Array) -> NDArray[np.bool_]:

@@ -6,10 +6,9 @@ import gmsh
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.errors import ComputationError
-from mechanobio.geometry.frame import Array
 from mechanobio.geometry.meshing import gmsh_model
-from mechanobio.geometry.named_mesh import Indices
 
 _CORNER = np.radians(50)  # a turn of the outline that the mesh has to keep
 _QUADRILATERAL = 3  # gmsh's number for that element

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.cache import compiled
-from mechanobio.geometry.frame import Array
-from mechanobio.geometry.named_mesh import Indices
 from mechanobio.geometry.shells import Shells
 
 _RAYS_AT_ONCE = 1 << 15

@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.geometry.frame import Array
-from mechanobio.geometry.named_mesh import FACES, CellType, Indices
+from mechanobio.core.arrays import Array, Indices
+from mechanobio.geometry.named_mesh import FACES, CellType
 
 _TETRAHEDRON = "000 200 020 002  100 110 010 001 101 011"
 _HEXAHEDRON = """

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mechanobio.core.arrays import Indices
 from mechanobio.core.cache import compiled
-from mechanobio.geometry.named_mesh import Indices
 
 ABSENT = -1
 

@@ -10,11 +10,11 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.cache import compiled
 from mechanobio.geometry.files import blaming
-from mechanobio.geometry.frame import Array
 from mechanobio.geometry.phases import automatic_threshold
-from mechanobio.geometry.pieces import Mask, drop_specks
+from mechanobio.geometry.pieces import drop_specks
 from mechanobio.geometry.stack import Image, Stack, open_stack
 from mechanobio.geometry.voxel_area import exposed_area
 

@@ -8,7 +8,7 @@ from math import pi, prod, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.geometry.frame import Array
+from mechanobio.core.arrays import Array
 
 # ISO 68-1's basic profile, in pitches: a crest, a flank, a root and a flank.
 _THREAD_CORNERS = np.array([0, 2, 7, 11, 16]) / 16

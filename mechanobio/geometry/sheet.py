@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.geometry.face_table import FaceTable
-from mechanobio.geometry.frame import Array, Frame
+from mechanobio.geometry.frame import Frame
 from mechanobio.geometry.heights import Heights
-from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
+from mechanobio.geometry.named_mesh import FACES, NamedMesh
 from mechanobio.geometry.patch import Patch, patch_over
 from mechanobio.geometry.polygons import vector_areas
 from mechanobio.geometry.surface import Surface

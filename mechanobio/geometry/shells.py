@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mechanobio.geometry.named_mesh import Indices
+from mechanobio.core.arrays import Indices
 from mechanobio.geometry.surface import Surface, distinct_rows, groups
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.mesh_frame import MeshFrame
-from mechanobio.geometry.named_mesh import FACES, X_FASTEST, Indices
+from mechanobio.geometry.named_mesh import FACES, X_FASTEST
 from mechanobio.geometry.symmetry import Symmetry
 
 _KINDS = {4: "quad", 8: "hexahedron"}

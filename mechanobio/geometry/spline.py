@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.cache import compiled
-from mechanobio.geometry.frame import Array
-from mechanobio.geometry.named_mesh import Indices
 
 _MOST_ITERATIONS = 30
 _TOLERANCE = 1e-9  # in cells of the net

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.geometry.files import blaming, decoding
-from mechanobio.geometry.frame import Array
-from mechanobio.geometry.named_mesh import Indices
 from mechanobio.geometry.polygons import edge_keys
 
 MOST_TRIANGLES = 5_000_000

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.cache import compiled
-from mechanobio.geometry.frame import Array
-from mechanobio.geometry.pieces import Mask, outside
+from mechanobio.geometry.pieces import outside
 
 _NARROW, _WIDE = 1.75, 3.0  # standard deviations in voxels; less would leave the steps showing
 _FACES_SAMPLED = 60_000

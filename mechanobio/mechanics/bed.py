@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Vector
 from mechanobio.fem.field import Field
 from mechanobio.fem.stiffness import Stiffness, Tangent
-from mechanobio.fem.system import Vector
 from mechanobio.mechanics.contact import facet_areas
 
 type Gaps = Callable[[Vector], tuple[Vector, Vector]]

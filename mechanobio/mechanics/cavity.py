@@ -5,12 +5,12 @@ import ufl
 from dolfinx import fem
 from numpy.typing import ArrayLike
 
+from mechanobio.core.arrays import Vector
 from mechanobio.fem.field import Field
 from mechanobio.fem.jit import compile_form
 from mechanobio.fem.parameters import Parameters
 from mechanobio.fem.stiffness import Stiffness
 from mechanobio.fem.symbols import Expr
-from mechanobio.fem.system import Vector
 from mechanobio.mechanics.kinematics import deformation_gradient
 
 

@@ -13,15 +13,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from mechanobio.core.arrays import Indices, Vector
 from mechanobio.core.parallel import total
 from mechanobio.fem.field import Field
 from mechanobio.fem.stiffness import Stiffness, Tangent
-from mechanobio.fem.system import Vector
 from mechanobio.geometry.named_mesh import X_FASTEST
 from mechanobio.geometry.polygons import vector_areas
 from mechanobio.geometry.spline import Projection, project
-
-type Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

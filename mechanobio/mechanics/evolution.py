@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from mechanobio.core.arrays import Vector
 from mechanobio.core.stepping import Stepper
 from mechanobio.fem.equilibrium import Equilibrium
 from mechanobio.fem.settings import LinearSolver
-from mechanobio.fem.system import System, Vector
+from mechanobio.fem.system import System
 from mechanobio.mechanics.solid import GrowingSolid
 
 LEAST_GROWTH_SCALE = 1e-3  # against which a step's error is measured

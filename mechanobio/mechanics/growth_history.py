@@ -4,8 +4,9 @@ from math import sqrt
 
 import numpy as np
 
+from mechanobio.core.arrays import Array
 from mechanobio.mechanics.growth_laws import GrowthLaw, TwoStretches
-from mechanobio.mechanics.growth_update import Array, GrowthUpdate
+from mechanobio.mechanics.growth_update import GrowthUpdate
 
 
 class GrowthHistory:

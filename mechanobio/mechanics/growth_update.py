@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 import ufl
-from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
 from mechanobio.fem.jit import compile_pointwise
 from mechanobio.fem.symbols import abstract_constant, variable
 from mechanobio.mechanics.growth_laws import GrowthLaw
-
-type Array = NDArray[np.float64]
 
 _JUST_ABOVE = 1 + 1e-14  # a law is asked only above its threshold
 _AT_THRESHOLD = 1e-12

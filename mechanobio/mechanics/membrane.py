@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import ufl
 from dolfinx import fem
 
+from mechanobio.core.arrays import Vector
 from mechanobio.fem.field import Field
 from mechanobio.fem.jit import compile_form
 from mechanobio.fem.parameters import Parameters
 from mechanobio.fem.stiffness import Stiffness, Tangent
-from mechanobio.fem.system import Vector
 from mechanobio.mechanics.kinematics import area_stretch, deformation_gradient
 
 

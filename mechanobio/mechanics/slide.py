@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Vector
 from mechanobio.fem.field import Field
 from mechanobio.fem.stiffness import Stiffness, Tangent
-from mechanobio.fem.system import Vector
 
 
 class Slide:

@@ -13,6 +13,7 @@ from dolfinx import fem
 from mpi4py import MPI
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Vector
 from mechanobio.core.errors import InputError
 from mechanobio.core.keys import format_key
 from mechanobio.core.parallel import total
@@ -22,11 +23,9 @@ from mechanobio.fem.parameters import Parameters
 from mechanobio.fem.quadrature import GaussPoints
 from mechanobio.fem.stiffness import Stiffness, Tangent
 from mechanobio.fem.symbols import Expr, variable
-from mechanobio.fem.system import Vector
 from mechanobio.mechanics.energies import Fibred, StrainEnergy
 from mechanobio.mechanics.growth_history import GrowthHistory, TwoStretchHistory
 from mechanobio.mechanics.growth_laws import GrowthLaw, TwoStretches
-from mechanobio.mechanics.growth_update import Array
 from mechanobio.mechanics.kinematics import (
     AlongAndAcross,
     InArea,

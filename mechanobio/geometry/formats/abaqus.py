@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.geometry.formats import abaqus_mesh
 from mechanobio.geometry.formats.abaqus_bodies import Body, Deck, ambiguous
 from mechanobio.geometry.formats.abaqus_cards import Card, read_cards
@@ -20,7 +21,6 @@ from mechanobio.geometry.formats.contents import (
     check_count,
     joined,
 )
-from mechanobio.geometry.named_mesh import Indices
 from mechanobio.geometry.surface import groups
 
 _TOUCHING = 1e-6

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.core.cache import compiled
 from mechanobio.geometry.files import blaming
 from mechanobio.geometry.formats.contents import check_file, joined
 from mechanobio.geometry.formats.text import as_text, numbers, read_bytes
-from mechanobio.geometry.named_mesh import Indices
 
 MOST_INCLUDES = 10_000
 

@@ -4,10 +4,9 @@ import re
 
 import numpy as np
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.geometry.formats.abaqus_cards import Card
 from mechanobio.geometry.formats.contents import Block, Kind, Labels
-from mechanobio.geometry.frame import Array
-from mechanobio.geometry.named_mesh import Indices
 
 _SOLID = re.compile(r"(?:C|DC|DCC|AC|EC|Q)3D(\d+)[A-Z]*")
 _FACE = re.compile(r"(?:CPS|CPE|CPEG|CAX|DC2D|DCAX|AC2D|S|DS|STRI|M3D|SFM3D|R3D|F3D)(\d)[A-Z]*5?")

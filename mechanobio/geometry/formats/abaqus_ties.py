@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.geometry.formats.abaqus_sets import Scope, elements_and_faces
 from mechanobio.geometry.formats.contents import NOTHING, joined
-from mechanobio.geometry.named_mesh import FACES, Indices
+from mechanobio.geometry.named_mesh import FACES
 from mechanobio.geometry.reference_cells import nodes_on_faces
 from mechanobio.geometry.row_index import ABSENT, RowIndex
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.formats.contents import (
     NOTHING,
@@ -19,7 +20,7 @@ from mechanobio.geometry.formats.contents import (
 from mechanobio.geometry.formats.serendipity import completed, with_centres
 from mechanobio.geometry.frame import coordinates
 from mechanobio.geometry.jacobians import quality
-from mechanobio.geometry.named_mesh import FACES, CellType, Indices, Meaning, NamedMesh
+from mechanobio.geometry.named_mesh import FACES, CellType, Meaning, NamedMesh
 from mechanobio.geometry.reference_cells import mirror_order
 from mechanobio.geometry.row_index import ABSENT, RowIndex
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.geometry.named_mesh import Indices
+from mechanobio.core.arrays import Indices
 from mechanobio.geometry.row_index import ABSENT, RowIndex
 
 MOST_CELLS = 10_000_000

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.core.cache import compiled
 from mechanobio.geometry.formats.contents import (
     Block,
@@ -24,7 +25,6 @@ from mechanobio.geometry.formats.contents import (
     windows,
 )
 from mechanobio.geometry.formats.text import as_text, numbers, read_bytes
-from mechanobio.geometry.named_mesh import Indices
 
 _SIZES_BY_CODE = {
     "point": {15: 1},

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.geometry.named_mesh import Indices
+from mechanobio.core.arrays import Indices
 from mechanobio.geometry.reference_cells import NODES
 from mechanobio.geometry.row_index import RowIndex
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.geometry.formats.contents import Block, joined, rows_by_value
-from mechanobio.geometry.named_mesh import Indices
 
 MOST_VALUES = 10_000
 """An array with more numbers the cells, and does not group them."""

@@ -13,6 +13,7 @@ from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutput
 from vtkmodules.vtkCommonDataModel import vtkCellTypeUtilities
 from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader
 
+from mechanobio.core.arrays import Indices
 from mechanobio.geometry.formats.contents import (
     Block,
     Contents,
@@ -24,7 +25,6 @@ from mechanobio.geometry.formats.contents import (
     windows,
 )
 from mechanobio.geometry.formats.tags import Tags, groups_from
-from mechanobio.geometry.named_mesh import Indices
 from mechanobio.geometry.row_index import RowIndex
 
 _CODES = {  # with the Lagrange cells, which DOLFINx writes

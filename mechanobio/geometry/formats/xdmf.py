@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.core.cache import compiled
 from mechanobio.core.errors import suggest
 from mechanobio.geometry.formats.contents import (
@@ -23,7 +24,6 @@ from mechanobio.geometry.formats.contents import (
 )
 from mechanobio.geometry.formats.tags import Tags, groups_from
 from mechanobio.geometry.formats.text import numbers
-from mechanobio.geometry.named_mesh import Indices
 
 _SHAPES = {  # by the start of a topology's name, such as Tet_10 or Tetrahedron_10
     "polyvertex": "point",

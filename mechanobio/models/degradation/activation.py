@@ -6,9 +6,9 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
-from mechanobio.models.degradation.nodes import Array, Indices
 from mechanobio.models.degradation.phases import Phases
 from mechanobio.models.degradation.settings import Activation, Alloy
 

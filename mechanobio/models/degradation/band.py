@@ -4,7 +4,7 @@ from math import log
 
 import numpy as np
 
-from mechanobio.models.degradation.nodes import Array
+from mechanobio.core.arrays import Array
 from mechanobio.models.degradation.stencil import Stencil
 
 _NEGLIGIBLE = 1e-12  # change in concentration, as a share of the alloy's

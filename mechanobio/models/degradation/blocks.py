@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
-from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.phases import Phases
 
 

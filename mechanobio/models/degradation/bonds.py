@@ -10,8 +10,9 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.cache import compiled
-from mechanobio.models.degradation.nodes import LONGEST_RUN, Array, Indices, Nodes
+from mechanobio.models.degradation.nodes import LONGEST_RUN, Nodes
 from mechanobio.models.degradation.stencil import Stencil
 
 _MIRRORS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])

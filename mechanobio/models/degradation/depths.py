@@ -4,8 +4,8 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
-from mechanobio.models.degradation.nodes import Array
 
 
 def depths(inside: NDArray[np.bool_], spacing: Array, comm: MPI.Intracomm) -> NDArray[np.float32]:

@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.parallel import on_root
 from mechanobio.geometry.vtk_series import VtkSeries
 from mechanobio.models.degradation.model import Degradation
-from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.remains import Gauge
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from math import inf, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.models.degradation.nodes import Array
+from mechanobio.core.arrays import Array
 from mechanobio.models.degradation.phases import Phases
 
 

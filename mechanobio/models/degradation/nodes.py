@@ -3,10 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.cache import compiled
-
-type Array = NDArray[np.float64]
-type Indices = NDArray[np.int64]
 
 LONGEST_RUN = 512  # so that a run's neighbours stay in the processor's cache
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure, SubFigure
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.figures import CURVE_COLOUR, save, styled
-from mechanobio.models.degradation.nodes import Array
 
 _METAL, _LOST = "#55616c", "#f2b880"
 _LIGHT = np.array([0.45, -0.8, -0.4])  # from above the eye, and to its left

@@ -5,11 +5,11 @@ from dataclasses import astuple
 import numpy as np
 import xarray as xr
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.model import Job
 from mechanobio.core.results import label
 from mechanobio.fem.start import start_petsc
 from mechanobio.models.degradation.model import Degradation
-from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.remains import Gauge, Remains, RemainsAtLoss
 
 _DAYS_IN_A_YEAR = 365.25

@@ -12,10 +12,11 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
 from mechanobio.geometry.resampling import area_averaging
-from mechanobio.models.degradation.nodes import Array, Nodes
+from mechanobio.models.degradation.nodes import Nodes
 from mechanobio.models.degradation.phases import Phases
 from mechanobio.models.degradation.pieces import Pieces
 

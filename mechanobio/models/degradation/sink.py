@@ -9,12 +9,12 @@ from math import ceil, sqrt
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
 from mechanobio.models.degradation.band import Band
 from mechanobio.models.degradation.front import due_to_dissolve, longest_step
 from mechanobio.models.degradation.layer import Layer
-from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.phases import Phases
 from mechanobio.models.degradation.remains import Gauge, Remains
 

@@ -9,9 +9,9 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.models.degradation.bonds import OVERREAD
 from mechanobio.models.degradation.lattice import Lattice
-from mechanobio.models.degradation.nodes import Array, Indices
 
 
 def _overlap(one: range, other: range) -> range:

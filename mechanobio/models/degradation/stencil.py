@@ -6,7 +6,7 @@ from math import pi
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.geometry.frame import Array
+from mechanobio.core.arrays import Array
 
 _ROUNDING = 1 + 1e-9  # a node at the very horizon is a neighbour
 

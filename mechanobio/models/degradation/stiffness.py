@@ -8,9 +8,9 @@ from math import floor
 import numpy as np
 import xarray as xr
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.parallel import on_each
 from mechanobio.mechanics.bar_stiffness import bar_stiffness
-from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.remains import Gauge, Remains, RemainsAtLoss
 from mechanobio.models.degradation.settings import Stiffness
 

@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from petsc4py import PETSc
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import StepFailed
 from mechanobio.models.degradation.blocks import Blocks
-from mechanobio.models.degradation.nodes import Array, Nodes
+from mechanobio.models.degradation.nodes import Nodes
 from mechanobio.models.degradation.phases import Phases
 
 _MOST_ITERATIONS = 2000

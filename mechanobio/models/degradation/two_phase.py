@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import Stepper
 from mechanobio.models.degradation.band import Band
 from mechanobio.models.degradation.front import due_to_dissolve, longest_step
-from mechanobio.models.degradation.nodes import Array
 from mechanobio.models.degradation.phases import Phases
 from mechanobio.models.degradation.settings import Diffusion
 from mechanobio.models.degradation.transport import Transport

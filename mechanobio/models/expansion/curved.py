@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.tables import Fault
 from mechanobio.geometry.frame import Frame, written
 from mechanobio.geometry.heights import Heights
@@ -14,7 +15,7 @@ from mechanobio.geometry.named_mesh import X_FASTEST, NamedMesh
 from mechanobio.geometry.patch import Patch
 from mechanobio.geometry.polygons import encloses, spread_over
 from mechanobio.models.expansion.expander import Expander
-from mechanobio.models.expansion.layout import Array, Indices, Layout
+from mechanobio.models.expansion.layout import Layout
 
 _BONE_SPANS = 30
 _FEWEST_CELLS_ACROSS = 4  # an expander

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from mechanobio.core.arrays import Vector
 from mechanobio.core.stepping import Stepper
 from mechanobio.fem.equilibrium import Equilibrium, Goal
 from mechanobio.fem.field import Field
 from mechanobio.fem.stiffness import Stiffness, Tangent
-from mechanobio.fem.system import Part, System, Vector
+from mechanobio.fem.system import Part, System
 from mechanobio.models.expansion.bodies import Bodies
 from mechanobio.models.expansion.settings import Solver
 

@@ -7,8 +7,8 @@ from itertools import permutations
 from math import ceil, sqrt
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.keys import Key
 from mechanobio.core.tables import Fault
 from mechanobio.geometry.bag import Bag
@@ -19,10 +19,6 @@ from mechanobio.geometry.symmetry import Symmetry
 from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.settings import Level, Probes
 from mechanobio.models.expansion.skin import Skin
-
-type Array = NDArray[np.float64]
-type Indices = NDArray[np.int64]
-type Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.errors import suggest
 from mechanobio.core.tables import Fault
 from mechanobio.geometry.hexahedra import as_hexahedra
@@ -16,7 +17,6 @@ from mechanobio.geometry.polygons import encloses
 from mechanobio.geometry.sheet import SIDES, UNDERSIDE, Sheet, sheet_of
 from mechanobio.models.expansion.curved import CurvedLayout
 from mechanobio.models.expansion.expander import Expander
-from mechanobio.models.expansion.layout import Array, Indices, Mask
 from mechanobio.models.expansion.settings import MOST_CELLS
 
 

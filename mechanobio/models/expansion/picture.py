@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mechanobio.core.arrays import Array
 from mechanobio.geometry.body_picture import BodyPicture
 from mechanobio.geometry.snapshot import Snapshot
-from mechanobio.models.expansion.layout import Array, Layout
+from mechanobio.models.expansion.layout import Layout
 
 _VIEW = (-55, 27)
 

@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 from mpi4py import MPI
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.parallel import on_root, total
 from mechanobio.core.results import label
 from mechanobio.fem.probes import Probes
 from mechanobio.models.expansion.bodies import Bodies
-from mechanobio.models.expansion.layout import Array
 from mechanobio.models.expansion.treatment import Treatment
 
 _LONGEST_EXTRAPOLATION = 10  # times the last output time

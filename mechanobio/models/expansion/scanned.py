@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.interpolate import LinearNDInterpolator
 
+from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.tables import Fault
 from mechanobio.geometry.frame import written
 from mechanobio.geometry.named_mesh import NamedMesh
@@ -14,7 +15,6 @@ from mechanobio.geometry.polygons import spread_over, unshared_edges
 from mechanobio.geometry.surface import Surface, read_surface
 from mechanobio.models.expansion.curved import CurvedLayout
 from mechanobio.models.expansion.expander import Expander
-from mechanobio.models.expansion.layout import Array, Indices, Mask
 from mechanobio.models.expansion.settings import MOST_CELLS
 from mechanobio.models.expansion.skin import RoundPatch, SurfaceFile
 

@@ -5,6 +5,7 @@ from time import monotonic
 import numpy as np
 import xarray as xr
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.model import Job, Outcome, simulation
 from mechanobio.fem.equilibrium import Diverged
 from mechanobio.fem.factorisation import freeing_solvers
@@ -12,7 +13,7 @@ from mechanobio.geometry.frame import written
 from mechanobio.models.expansion.bodies import build
 from mechanobio.models.expansion.checkpoints import Checkpoints
 from mechanobio.models.expansion.deflation import deflate
-from mechanobio.models.expansion.layout import Array, Layout
+from mechanobio.models.expansion.layout import Layout
 from mechanobio.models.expansion.model import Expansion
 from mechanobio.models.expansion.record import Record
 from mechanobio.models.expansion.settings import Output, Solver

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from mechanobio.core.arrays import Vector
 from mechanobio.core.stepping import Stepper
 from mechanobio.fem.equilibrium import Diverged, Goal
-from mechanobio.fem.system import Vector
 from mechanobio.mechanics.evolution import LEAST_GROWTH_SCALE, Evolution
 from mechanobio.models.expansion.bodies import Bodies
 from mechanobio.models.expansion.settings import Solver

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.models.fuzzy.memberships import Array, Variable
+from mechanobio.core.arrays import Array
+from mechanobio.models.fuzzy.memberships import Variable
 
 ANY = -1
 """In a rule, for an input that does not matter or an output of which it says nothing."""

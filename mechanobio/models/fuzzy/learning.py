@@ -6,8 +6,9 @@ from itertools import product
 import numpy as np
 from scipy.optimize import least_squares
 
+from mechanobio.core.arrays import Array
 from mechanobio.models.fuzzy.inference import System, reduced
-from mechanobio.models.fuzzy.memberships import Array, Variable
+from mechanobio.models.fuzzy.memberships import Variable
 
 _FARTHEST = 1.5  # for a shift in half spacings of the terms, and for the logarithm of a widening
 _USUAL_ERROR = 0.04  # of an output's range: a misfit that costs as much as a change of 1

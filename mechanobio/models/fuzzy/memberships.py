@@ -5,13 +5,11 @@ from math import log, sqrt
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, ValidationInfo, field_validator
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.tables import Fault, Positive, Table
 from mechanobio.core.units import Number, Unit
-
-type Array = NDArray[np.float64]
 
 MOST_TERMS = 100
 _AT_THE_LAG = 0.01  # a lower Gaussian's value, where the upper one's is the lag

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.errors import ComputationError, InputError, suggest
 from mechanobio.core.model import Column, Job, LearnedModel, LevelSummary
 from mechanobio.core.output import PICTURE
@@ -14,7 +15,7 @@ from mechanobio.core.parallel import on_root
 from mechanobio.core.tables import AnySpelling, Count, Fault
 from mechanobio.core.units import Number
 from mechanobio.models.fuzzy.inference import ANY, LEAST_FIRING, System
-from mechanobio.models.fuzzy.memberships import Array, Input, Variable
+from mechanobio.models.fuzzy.memberships import Input, Variable
 
 if TYPE_CHECKING:
     import xarray as xr

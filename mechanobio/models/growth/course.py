@@ -4,9 +4,9 @@ from math import inf
 
 import numpy as np
 
+from mechanobio.core.arrays import Vector
 from mechanobio.core.stepping import Stepper
 from mechanobio.fem.equilibrium import Goal
-from mechanobio.fem.system import Vector
 from mechanobio.mechanics.evolution import LEAST_GROWTH_SCALE, Evolution
 from mechanobio.models.growth.model import TissueGrowth
 from mechanobio.models.growth.tissue import Tissue

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from mechanobio.core.arrays import Indices
 from mechanobio.core.tables import Count, Fault, Table
 from mechanobio.core.units import Extent
-from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
+from mechanobio.geometry.named_mesh import FACES, NamedMesh
 from mechanobio.geometry.reference_cells import NODES
 from mechanobio.geometry.row_index import RowIndex
 

@@ -4,14 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.geometry.face_table import FaceTable
-from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
+from mechanobio.geometry.named_mesh import FACES, NamedMesh
 from mechanobio.geometry.surface import groups
 from mechanobio.models.growth.settings import Support
-
-type Array = NDArray[np.float64]
 
 _FLAT = 1e-3  # of a plane's width: files round their coordinates
 _ALIGNED = 1e-6  # radians from an axis

@@ -8,12 +8,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Indices
 from mechanobio.core.errors import suggest
 from mechanobio.core.tables import Fault
 from mechanobio.core.text import plain_word
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.frame import written
-from mechanobio.geometry.named_mesh import FACES, Indices, NamedMesh
+from mechanobio.geometry.named_mesh import FACES, NamedMesh
 from mechanobio.geometry.surface import groups
 from mechanobio.models.impedance.dielectrics import (
     DEFAULT_TISSUES,

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.interpolate import BarycentricInterpolator
 
+from mechanobio.core.arrays import Array, Mask
 from mechanobio.fem.diffusion_matrix import DiffusionMatrix
-from mechanobio.fem.unknowns import Array, Mask
 from mechanobio.models.impedance.motion import Motion
 
 type Complex = NDArray[np.complexfloating]

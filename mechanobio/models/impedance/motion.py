@@ -9,12 +9,13 @@ from dolfinx import fem
 from dolfinx.mesh import entities_to_geometry, exterior_facet_indices
 from mpi4py import MPI
 
+from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.errors import InputError
 from mechanobio.core.parallel import total
 from mechanobio.fem.diffusion_matrix import DiffusionMatrix, over
 from mechanobio.fem.jit import compile_expression, compile_form
 from mechanobio.fem.named import Distributed
-from mechanobio.fem.unknowns import Array, Mask, Unknowns, marked
+from mechanobio.fem.unknowns import Unknowns, marked
 
 _BLEND_TOLERANCE = 1e-7  # it only shapes the cells within one tissue
 _MOST_SQUEEZE = 0.15  # of a cell's volume, that may be left

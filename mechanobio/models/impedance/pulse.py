@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from mechanobio.geometry.frame import Array
+from mechanobio.core.arrays import Array
 from mechanobio.models.impedance.settings import Heartbeat
 
 _USUAL_SYSTOLE = 0.3  # of the period

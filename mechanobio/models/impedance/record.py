@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.results import label
-from mechanobio.fem.unknowns import Array
 from mechanobio.models.impedance.conduction import Complex
 from mechanobio.models.impedance.model import Impedance
 

@@ -6,9 +6,10 @@ turn its two parts into two more directions. Instants differ little, so later on
 
 import numpy as np
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.parallel import total
-from mechanobio.fem.unknowns import Array, Unknowns
+from mechanobio.fem.unknowns import Unknowns
 from mechanobio.models.impedance.conduction import Complex, Term
 
 _ROUGH = 0.05

@@ -15,7 +15,6 @@ T_CELL = np.dtype([("x", float), ("y", float), ("depth", float), ("active", bool
 """`depth` is how far in it goes, as a share of the tumour's local radius."""
 
 type Agents = NDArray[Any]  # of one of those records
-type Array = NDArray[np.float64]
 
 
 class Rules(NamedTuple):

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
-from mechanobio.models.tumour.agents import TUMOUR_RADIUS, Agents, Array, Rules
+from mechanobio.models.tumour.agents import TUMOUR_RADIUS, Agents, Rules
 from mechanobio.models.tumour.bins import sort_into_bins
 from mechanobio.models.tumour.immunity import interact, recruits
 from mechanobio.models.tumour.kernels import subroutine, taken

@@ -4,8 +4,9 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
+from mechanobio.core.arrays import Array
 from mechanobio.geometry.resampling import area_averaging
-from mechanobio.models.tumour.agents import TUMOUR_RADIUS, Array
+from mechanobio.models.tumour.agents import TUMOUR_RADIUS
 from mechanobio.models.tumour.cells import Cells
 from mechanobio.models.tumour.settings import Channel, Image
 

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
-from mechanobio.models.tumour.agents import CONTACT, STEP, T_CELL, Agents, Array, Rules
+from mechanobio.models.tumour.agents import CONTACT, STEP, T_CELL, Agents, Rules
 from mechanobio.models.tumour.bins import Bins, window
 from mechanobio.models.tumour.kernels import subroutine
 from mechanobio.models.tumour.outline import Outline

@@ -4,16 +4,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
-from mechanobio.models.tumour.agents import (
-    CONTACT,
-    STEP,
-    SUBSTEPS,
-    T_RADIUS,
-    TUMOUR_RADIUS,
-    Agents,
-    Array,
-)
+from mechanobio.models.tumour.agents import CONTACT, STEP, SUBSTEPS, T_RADIUS, TUMOUR_RADIUS, Agents
 from mechanobio.models.tumour.bins import Bins, sort_into_bins, window
 from mechanobio.models.tumour.kernels import subroutine
 from mechanobio.models.tumour.migration import migrate

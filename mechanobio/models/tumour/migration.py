@@ -7,7 +7,8 @@ roots of the last, and these loops fill the processor's vector units instead.
 import numpy as np
 from numpy.random import Generator
 
-from mechanobio.models.tumour.agents import STEP, SUBSTEPS, Agents, Array
+from mechanobio.core.arrays import Array
+from mechanobio.models.tumour.agents import STEP, SUBSTEPS, Agents
 from mechanobio.models.tumour.kernels import subroutine
 from mechanobio.models.tumour.outline import Outline, is_short_of_its_depth
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
-from mechanobio.models.tumour.agents import Agents, Array
+from mechanobio.models.tumour.agents import Agents
 from mechanobio.models.tumour.kernels import subroutine
 
 _OUTER_PART = 0.75  # of the radius, beyond which a cell may be on the edge

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from mechanobio.core.arrays import Mask
 from mechanobio.models.tumour.cells import CELL_TYPES, Cells, CellType
 from mechanobio.models.tumour.target import segmentation
 from mechanobio.models.tumour.target.micrograph import Micrograph, PixelSize, read_micrograph
@@ -27,7 +28,7 @@ _MORE_TELLING = {"tumour": "dead_tumour", "active_t": "suppressed_t"}
 @dataclass(frozen=True)
 class _Found:
     centres: segmentation.Points
-    covered: segmentation.Mask
+    covered: Mask
     diameter: float
 
     def near(self, other: "_Found") -> NDArray[np.bool_]:

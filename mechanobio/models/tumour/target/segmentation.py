@@ -12,8 +12,9 @@ from skimage.segmentation import clear_border
 from skimage.transform import resize
 from skimage.util import view_as_blocks
 
+from mechanobio.core.arrays import Mask
+
 type Plane = NDArray[np.float32]
-type Mask = NDArray[np.bool_]
 type Points = NDArray[np.intp]
 """A row and a column for each."""
 
