@@ -1,7 +1,6 @@
 """The degradation model beside an assembled matrix and FFT convolution, and on two ranks."""
 
 import json
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 import mechanobio as mb
 from benchmarks.nonlocal_peers import assembled, dissolve_by_fft
-from benchmarks.table import Row, peak_gigabytes, timed
+from benchmarks.table import Row, on_ranks, peak_gigabytes, timed
 from mechanobio.models.degradation.model import Degradation
 
 ROOT = Path(__file__).parents[1]
@@ -29,11 +28,11 @@ WHOLE_RUN, FIRST_STEPS = "56 day", "6 h"
 def rows(quick: bool) -> Iterator[Row]:
     yield activation(600)
     yield implicit_step()
-    fast = in_new_process(1, "true", WHOLE_RUN)
+    fast = on_ranks(1, __name__, "true", WHOLE_RUN)
     yield Row("screw at 20 µm, fast path; the aim", fast["seconds"], 10, aim=1)
     yield Row("its memory; the limit", fast["memory"], 1, "GB", at_least=1)
     until = FIRST_STEPS if quick else WHOLE_RUN
-    one, two = (in_new_process(ranks, "false", until) for ranks in (1, 2))
+    one, two = (on_ranks(ranks, __name__, "false", until) for ranks in (1, 2))
     apart = abs(two["loss"] / one["loss"] - 1)
     yield Row(
         f"screw at 20 µm to {until}, two phases, two ranks; one rank",
@@ -144,11 +143,6 @@ def implicit_step() -> Row:
         accuracy=f"they differ by {apart:.0e}",
         accurate=apart < 1e-6,
     )
-
-
-def in_new_process(ranks: int, *arguments: str) -> dict[str, float]:
-    command = ["mpirun", "-n", str(ranks), sys.executable, "-m", __name__, *arguments]
-    return json.loads(subprocess.check_output(command, cwd=ROOT))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Campaigns on one rank against two, sequential design against a fixed one, and calibration."""
 
 import json
-import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -14,7 +13,7 @@ from mpi4py import MPI
 
 import mechanobio as mb
 from benchmarks.expansion import CASES
-from benchmarks.table import ROOT, Row, timed
+from benchmarks.table import Row, on_ranks, timed
 from mechanobio.studies.runs import Runs
 
 DAYS = np.arange(1.0, 13.0) / 2
@@ -33,11 +32,11 @@ REDUCED = {
 def rows(quick: bool) -> Iterator[Row]:
     yield campaign_on_two_ranks(60 if quick else 100)
     yield calibration(20 if quick else 100)
-    yield Row(**_on_ranks(2, "sequential", quick))
+    yield Row(**on_ranks(2, __name__, "sequential", int(quick)))
 
 
 def campaign_on_two_ranks(count: int) -> Row:
-    one, two = (_on_ranks(ranks, "campaign", count) for ranks in (1, 2))
+    one, two = (on_ranks(ranks, __name__, "campaign", count) for ranks in (1, 2))
     difference = np.abs(np.subtract(one["gains"], two["gains"])).max()
     return Row(
         f"campaign of {count} coarse runs, two ranks; one rank",
@@ -47,11 +46,6 @@ def campaign_on_two_ranks(count: int) -> Row:
         accuracy=f"results differ by {difference:.0e}",
         accurate=bool(difference < 1e-8),
     )
-
-
-def _on_ranks(ranks: int, job: str, argument: object) -> dict[str, Any]:
-    program = [sys.executable, "-Wignore", "-m", __name__, job, json.dumps(argument)]
-    return json.loads(subprocess.check_output(["mpirun", "-n", str(ranks), *program], cwd=ROOT))
 
 
 def _warmed_up(changes: dict[str, Any]) -> mb.Case:

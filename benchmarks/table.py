@@ -60,7 +60,7 @@ def _written(number: float) -> str:
 
 def on_ranks(ranks: int, module: str, *arguments: object) -> Any:
     """Run a benchmark's module in fresh processes, and read the JSON that it prints."""
-    command = ["mpirun", "-n", ranks, sys.executable, "-m", module, *arguments]
+    command = ["mpirun", "-n", ranks, sys.executable, "-Wignore", "-m", module, *arguments]
     return json.loads(subprocess.check_output(list(map(str, command)), cwd=ROOT))
 
 

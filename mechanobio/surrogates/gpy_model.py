@@ -1,4 +1,4 @@
-"""A log density as a GPy model. Only fitting imports this, since GPy is slow to import."""
+"""A log density as a GPy model."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Correlation functions: sums of stationary kernels, made less stationary if need be.
+"""Correlation functions: sums of GPy's stationary kernels, made less stationary if need be.
 
 Hyperparameters `theta` are unconstrained vectors. Leading axes of any argument are a batch.
 """

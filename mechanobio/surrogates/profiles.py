@@ -1,9 +1,7 @@
-"""How correlation falls with the squared distance s, in length scales.
+"""GPy's stationary kernels, as functions of the squared distance s, in length scales."""
 
-GPy's kernels have the same formulas, but take real distances only, and four times as long.
-"""
-
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,29 +9,31 @@ from mechanobio.surrogates.arrays import Array
 
 type Profile = Literal["rbf", "matern52", "matern32"]
 
-_FARTHEST = 200.0  # an exponent; smaller values, or their products, would underflow slowly
+_NAMES = {"rbf": "RBF", "matern52": "Matern52", "matern32": "Matern32"}
+# Farther, a correlation is below 1e-60, and its products would underflow slowly.
+_FARTHEST = {"rbf": 20.0, "matern52": 90.0, "matern32": 90.0}
+_NEAREST = 1e-100
 
 
 def correlation(profile: Profile, s: Array) -> Array:
-    if profile == "rbf":
-        return _decay(0.5 * s)
-    if profile == "matern32":
-        r = np.sqrt(3 * s)
-        return (1 + r) * _decay(r)
-    r = np.sqrt(5 * s)
-    return (1 + r + 5 / 3 * s) * _decay(r)
+    """GPy takes real distances only, so a complex step is carried through by the slope."""
+    values = np.asarray(_kernel(profile).K_of_r(_distance(profile, s.real)))
+    return values + 1j * s.imag * slope(profile, s.real) if np.iscomplexobj(s) else values
 
 
 def slope(profile: Profile, s: Array) -> Array:
     """Of the correlation, by s."""
-    if profile == "rbf":
-        return -0.5 * _decay(0.5 * s)
-    if profile == "matern32":
-        return -1.5 * _decay(np.sqrt(3 * s))
-    r = np.sqrt(5 * s)
-    return -5 / 6 * (1 + r) * _decay(r)
+    r = _distance(profile, s)
+    return np.asarray(_kernel(profile).dK_dr(r)) / (2 * r)
 
 
-def _decay(exponent: Array) -> Array:
-    falling = np.minimum(exponent, _FARTHEST)
-    return np.exp(np.negative(falling, out=falling), out=falling)
+def _distance(profile: Profile, s: Array) -> Array:
+    r = np.sqrt(s)
+    return r.clip(_NEAREST, _FARTHEST[profile], out=r)
+
+
+@cache
+def _kernel(profile: Profile) -> Any:
+    import GPy  # slow to import, and a study's runs have no need of it
+
+    return getattr(GPy.kern, _NAMES[profile])(1)

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from mechanobio import surrogates
-from mechanobio.surrogates import profiles
 from mechanobio.surrogates.gpy_model import GPyModel
 from mechanobio.surrogates.kernels import Kernel, Term
 from mechanobio.surrogates.posterior import Posterior
@@ -110,13 +109,6 @@ def test_kriging_is_gpys_regression_with_a_vague_trend():
     theirs = GPy.models.GPRegression(x, y[:, None], kernel, noise_var=1e-12).predict(POINTS)
     assert model.predict(POINTS)[0] == pytest.approx(theirs[0].ravel(), abs=1e-4)
     assert model.predict(POINTS)[1] == pytest.approx(theirs[1].ravel(), rel=1e-2)
-
-
-@pytest.mark.parametrize("name", ["RBF", "Matern52", "Matern32"])
-def test_profiles_are_gpys(name):
-    theirs, r = getattr(GPy.kern, name)(1), np.geomspace(1e-3, 1e3, 30)
-    assert profiles.correlation(name.lower(), r**2) == pytest.approx(theirs.K_of_r(r))
-    assert 2 * r * profiles.slope(name.lower(), r**2) == pytest.approx(theirs.dK_dr(r))
 
 
 @pytest.mark.parametrize("name", ["kriging", "linear"])
