@@ -12,7 +12,7 @@ type Profile = Literal["rbf", "matern52", "matern32"]
 _NAMES = {"rbf": "RBF", "matern52": "Matern52", "matern32": "Matern32"}
 # Farther, a correlation is below 1e-60, and its products would underflow slowly.
 _FARTHEST = {"rbf": 20.0, "matern52": 90.0, "matern32": 90.0}
-_NEAREST = 1e-100
+_NEAREST = 1e-100  # a complex step can leave a square just below 0
 
 
 def correlation(profile: Profile, s: Array) -> Array:
@@ -28,8 +28,8 @@ def slope(profile: Profile, s: Array) -> Array:
 
 
 def _distance(profile: Profile, s: Array) -> Array:
-    r = np.sqrt(s)
-    return r.clip(_NEAREST, _FARTHEST[profile], out=r)
+    clipped = s.clip(_NEAREST**2, _FARTHEST[profile] ** 2)
+    return np.sqrt(clipped, out=clipped)
 
 
 @cache
