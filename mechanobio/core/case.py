@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from mechanobio import __version__
 from mechanobio.core.errors import ComputationError, InputError, suggest
+from mechanobio.core.fingerprints import digests_behind
 from mechanobio.core.input_files import files_in
 from mechanobio.core.keys import format_key, parse_key, replaced
 from mechanobio.core.model import Job, LevelSummary, Model
@@ -137,7 +138,7 @@ class Case:
             )
             folder = stack.enter_context(output) if output else None
             report = stack.enter_context(progress_bar(progress and comm.rank == 0))
-            checkpoints = output.checkpoints(self._identity(level)) if output else None
+            checkpoints = output.checkpoints(lambda: self._identity(level)) if output else None
             failure = None
             try:
                 result = self.settings.solve(level, Job(comm, folder, report, checkpoints))
@@ -157,7 +158,8 @@ class Case:
 
     def _identity(self, level: str) -> str:
         files = [file.versions for file in files_in(self.settings)]
-        return repr((__version__, self.to_toml(), level, files))
+        behind = digests_behind(self.settings, self.to_toml(Path.cwd()))
+        return repr((__version__, self.to_toml(), level, files, behind))
 
     def _rebased(self, data: Any, folder: Path, key: str = "") -> Any:
         """With the files that it names as they are reached from another folder."""

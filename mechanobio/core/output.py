@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -53,9 +53,9 @@ class OutputFolder:
         if isinstance(error, OSError):
             raise ComputationError(f"{self._path}: cannot be written: {error.strerror}") from error
 
-    def checkpoints(self, identity: str) -> Path:
+    def checkpoints(self, identity: Callable[[], str]) -> Path:
         """A folder for this job alone, which `publish` removes."""
-        name = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        name = hashlib.sha256(on_root(self._comm, identity).encode()).hexdigest()[:16]
         self._checkpoints = self._path / f".checkpoints-{name}"
         return self._checkpoints
 

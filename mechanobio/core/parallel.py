@@ -1,6 +1,7 @@
 """MPI without hangs: a failure on one rank ends the job on all of them, with one message."""
 
 import sys
+import time
 from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from mechanobio.core.errors import MechanobioError
 
 type Arrays = Sequence[NDArray[Any]]
+
+_SECONDS_TO_RELAY = 0.5  # on an abort, mpirun drops what it has not yet printed
 
 
 def on_each[T](comm: MPI.Comm, action: Callable[[], T]) -> list[T]:
@@ -25,7 +28,9 @@ def on_root[T](comm: MPI.Comm, action: Callable[[], T]) -> T:
     """Run `action` on rank 0 alone. Every rank gets its result, or raises its error."""
     if comm.size == 1:
         return action()
-    return _result_of(comm.bcast(None if comm.rank else _outcome_of(action)))
+    outcome = None if comm.rank else _outcome_of(action)
+    comm.barrier()  # or rank 0 could go on to change a file that another has yet to look at
+    return _result_of(comm.bcast(outcome))
 
 
 def root_only[T](comm: MPI.Comm, action: Callable[[], T]) -> T | None:
@@ -64,6 +69,7 @@ def abandon(status: int) -> None:
     """End the other ranks, if there are any: they may be waiting for this one."""
     if MPI.COMM_WORLD.size > 1:
         sys.stderr.flush()
+        time.sleep(_SECONDS_TO_RELAY)
         MPI.COMM_WORLD.Abort(status)
 
 

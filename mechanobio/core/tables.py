@@ -80,6 +80,10 @@ class Table(BaseModel):
         """What is wrong between keys that are each valid alone."""
         return ()
 
+    def data_behind(self) -> Mapping[str, object]:
+        """The arrays that it stands for, if its file may only point to others that have them."""
+        return {}
+
     @model_validator(mode="wrap")
     @classmethod
     def _validate_whole(

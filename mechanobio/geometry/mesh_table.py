@@ -22,6 +22,9 @@ class MeshFile(Table):
     def faults(self) -> Iterator[Fault]:
         return fault_if_raised(("file",), lambda: mesh_in(self))
 
+    def data_behind(self) -> dict[str, object]:
+        return vars(mesh_in(self))
+
 
 @lru_cache(maxsize=2)
 def mesh_in(source: MeshFile) -> NamedMesh:

@@ -4,6 +4,7 @@ import inspect
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,9 +13,10 @@ from mpi4py import MPI
 
 from mechanobio.core.case import Case, refusal
 from mechanobio.core.errors import InputError
+from mechanobio.core.fingerprints import digests_behind, source_of
+from mechanobio.core.input_files import files_in
 from mechanobio.core.model import ImagedModel
 from mechanobio.core.uncertain import Study
-from mechanobio.studies.fingerprints import digests_of, source_of
 from mechanobio.studies.space import Space, read_distribution
 from mechanobio.surrogates.arrays import Array
 
@@ -48,7 +50,10 @@ class CaseSubject:
         )
         self.levels = case.levels
         self.study = case.settings.study
-        self._digests = digests_of(self._case)
+        self._digests = [
+            *(file.digest() for file in files_in(self._case.settings)),
+            *digests_behind(self._case.settings, self._case.to_toml(Path.cwd())),
+        ]
         heading = "".join(f"# sha256 {digest}\n" for digest in self._digests)
         self.description = heading + self._whole.to_toml()
 

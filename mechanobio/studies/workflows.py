@@ -52,15 +52,7 @@ def study(
     ]
     if faults:
         raise refusal(case.path, faults)
-    if not (out / DESIGN).exists():  # a study may replace only what it made itself
-        on_root(
-            comm,
-            lambda: make_room(
-                [out / name for name in (SURROGATE, REPORT, IMAGES, STUDIED_CASE)],
-                overwrite=False,
-                remedy="choose another folder",
-            ),
-        )
+    on_root(comm, lambda: _claim_folder(out))
     outputs = settings.outputs or case.settings.outputs[:1]
     refined, is_imaged = outputs[0], isinstance(case.settings, ImagedModel)
     if measurements:
@@ -171,3 +163,10 @@ def predict(
 def _measured(table: Path, outputs: Sequence[str]) -> list[str]:
     """Those that it has a column for, of which there has to be one."""
     return list(filter(Spreadsheet.read(table, outputs).has, outputs))
+
+
+def _claim_folder(out: Path) -> None:
+    """A study may replace only what it made itself."""
+    if not (out / DESIGN).exists():
+        files = [out / name for name in (SURROGATE, REPORT, IMAGES, STUDIED_CASE)]
+        make_room(files, overwrite=False, remedy="choose another folder")

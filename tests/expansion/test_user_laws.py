@@ -114,3 +114,19 @@ def test_a_negative_rate_stops_the_run(tmp_path):
 def test_a_faulty_law_is_bad_input(name, message, tmp_path):
     with pytest.raises(mb.InputError, match=message):
         with_growth_law(tmp_path, name)
+
+
+def test_a_killed_run_does_not_resume_under_a_changed_law(tmp_path, monkeypatch):
+    laws, folders = tmp_path / "laws.py", []
+    growth = {"law": f"{laws}:Capped", "rate": "1 / day", "threshold": 1.1, "limit": 2}
+
+    def killed(model, level, job):
+        folders.append(job.checkpoints)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(type(small_case().settings), "solve", killed)
+    for text in (LAWS, LAWS + "# a comment", LAWS.replace("* room", "* room**2")):
+        laws.write_text(text)
+        with pytest.raises(KeyboardInterrupt):
+            small_case(skin__growth=growth).run(out=tmp_path / "out")
+    assert folders[0] == folders[1] != folders[2]

@@ -1,13 +1,11 @@
-from types import SimpleNamespace
-
 import h5py
 import meshio
 import numpy as np
 import xarray as xr
 
+from mechanobio.core.fingerprints import digests_behind
 from mechanobio.core.results import read_stored, stored_attributes, write_stored
 from mechanobio.geometry.mesh_table import MeshFile, mesh_in
-from mechanobio.studies.fingerprints import digests_of
 from mechanobio.studies.run_files import read_run
 from mechanobio.studies.subjects import subject_of
 from tests.support import small_case
@@ -68,7 +66,7 @@ def test_a_change_in_the_arrays_beside_a_mesh_is_noticed(tmp_path):
     def digests():
         mesh_in.cache_clear()  # as in the process that resumes
         mesh = MeshFile.model_validate(table, context={"folder": tmp_path})
-        return digests_of(SimpleNamespace(settings={"mesh": mesh}, to_toml=lambda folder: ""))
+        return digests_behind(mesh, "")
 
     stored = digests()
     assert digests() == stored

@@ -1,4 +1,4 @@
-"""What a store keeps of the files and code behind its runs, to notice when they change."""
+"""Digests of the data and code behind a case, by which a store or a checkpoint notices a change."""
 
 import ast
 import hashlib
@@ -13,24 +13,18 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from mechanobio.core.case import Case
-from mechanobio.core.input_files import files_in
 from mechanobio.core.plugins import is_reference
-from mechanobio.geometry.mesh_table import MeshFile, mesh_in
+from mechanobio.core.tables import Table
 
 
-def digests_of(case: Case) -> list[str]:
-    """Of the files that a case names, of the meshes in them, and of its user's laws.
-
-    A mesh counts apart from its file, which may only point to others that have the arrays.
-    """
-    tables = [each for each in _within(case.settings) if isinstance(each, BaseModel)]
-    written = _within(tomllib.loads(case.to_toml(Path.cwd())))
+def digests_behind(settings: Table, toml: str) -> list[str]:
+    """Of what a case's own input files do not show: their side files, and its user's laws."""
+    tables = [each for each in _within(settings) if isinstance(each, Table)]
+    written = _within(tomllib.loads(toml))
     laws = [each[1] for each in written if isinstance(each, tuple) and each[0] == "law"]
     law_files = [Path(each.rpartition(":")[0]) for each in laws if is_reference(each)]
     return [
-        *(file.digest() for file in files_in(case.settings)),
-        *(_digest(_within(vars(mesh_in(each)))) for each in tables if isinstance(each, MeshFile)),
+        *(_digest(_within(read)) for each in tables if (read := each.data_behind())),
         *(_digest(map(_code_in, _with_its_neighbours(file))) for file in law_files),
         *(
             _digest([code])
