@@ -19,10 +19,9 @@ from mechanobio.core.errors import MechanobioError
 from mechanobio.core.parallel import on_each, on_root
 from mechanobio.core.plugins import describe_failure
 from mechanobio.core.progress import progress_bar
-from mechanobio.core.results import stored_attributes, write_stored
+from mechanobio.core.results import read_stored, stored_attributes, write_stored
 from mechanobio.core.tables import faults_in
 from mechanobio.core.uncertain import Study
-from mechanobio.studies.run_files import read_run
 from mechanobio.studies.runs import Batch, Failure, Runs
 from mechanobio.studies.scheduler import share_out
 from mechanobio.studies.store import RunName, Store
@@ -104,7 +103,7 @@ class Campaign:
             self._results |= read
 
     def _read(self, name: RunName) -> xr.Dataset:
-        return self.subject.worth_keeping(read_run(self._store.file(name)))
+        return self.subject.worth_keeping(read_stored(self._store.file(name)))
 
     def _points(self, level: str) -> list[int]:
         planned = self.plan.planned[level][: self.study.runs[level]]
@@ -123,7 +122,7 @@ class Campaign:
 
     def _still_to_run(self, names: list[RunName], retry_failed: bool) -> list[RunName]:
         def is_done(file: Path) -> bool:
-            return file.exists() and not (retry_failed and "failure" in read_run(file).attrs)
+            return file.exists() and not (retry_failed and "failure" in read_stored(file).attrs)
 
         return [name for name in names if not is_done(self._store.file(name))]
 

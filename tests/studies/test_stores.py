@@ -1,12 +1,9 @@
 import h5py
 import meshio
 import numpy as np
-import xarray as xr
 
 from mechanobio.core.fingerprints import digests_behind
-from mechanobio.core.results import read_stored, stored_attributes, write_stored
 from mechanobio.geometry.mesh_table import MeshFile, mesh_in
-from mechanobio.studies.run_files import read_run
 from mechanobio.studies.subjects import subject_of
 from tests.support import small_case
 
@@ -20,26 +17,6 @@ class Power(mb.GrowthLaw):
     def growth_rate(self, elastic_stretch, growth):
         return self.rate * elastic_stretch**POWER
 """
-
-
-def test_a_run_is_read_as_xarray_reads_it(tmp_path):
-    result = xr.Dataset(
-        {
-            "field": (("time", "place", "bare"), np.arange(12.0).reshape(2, 3, 2), {"units": "°C"}),
-            "count": 3,
-            "gap": ("time", np.array([np.nan, 1], np.float32), {"range": [0, 1], "note": ""}),
-            "flag": ("time", [True, False]),
-            "word": "één",
-            "nothing": ("empty", np.zeros(0)),
-            "wave": ("time", [1j, 2]),
-        },
-        {"time": [1.0, 2.0], "place": ["a", "bé", ""], "x": ("place", [1, 2, 3]), "day": 4},
-        stored_attributes() | {"inputs": [0.5], "names": ["a", "b"], "none": [], "seconds": 0.1},
-    )
-    write_stored(result, file := tmp_path / "run.nc")
-    ours, theirs = read_run(file), read_stored(file)
-    xr.testing.assert_identical(ours, theirs)
-    assert [each.dtype for each in ours.values()] == [each.dtype for each in theirs.values()]
 
 
 def test_a_change_in_a_law_or_in_what_it_imports_is_noticed_but_not_a_comment(tmp_path):
