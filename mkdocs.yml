@@ -53,3 +53,4 @@ nav:
       - surrogate-methods.md
       - verification.md
       - benchmarks.md
+      - scaling.md

@@ -17,7 +17,7 @@ SCALP = Path(__file__).parents[1] / "solvers" / "tissue_expansion" / "scalp.toml
 
 _TO_READ_A_CASE = "mpi4py.MPI, numpy, pydantic.main, typer"
 _TO_WRITE_RESULTS = "xarray, h5netcdf, h5py, matplotlib.figure"
-_TO_CUT_A_PATCH = "gmsh, scipy.interpolate"
+_TO_CUT_A_PATCH = "gmsh, scipy.interpolate, trimesh"
 _FINITE_ELEMENTS = "dolfinx.fem, petsc4py.PETSc, numba, meshio"
 _TO_SOLVE = {
     "tissue-expansion": _FINITE_ELEMENTS,

@@ -17,7 +17,7 @@ class Correction:
     load: Vector
     """The matrix times `step`."""
     size: float
-    """The largest displacement in `step`."""
+    """The largest displacement in `step`, or what that may be if it was solved for roughly."""
     energy: float
     """`step` times `load`, over all ranks."""
 

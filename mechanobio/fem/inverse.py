@@ -6,7 +6,7 @@ from petsc4py import PETSc
 
 from mechanobio.core.arrays import Vector
 from mechanobio.fem.factorisation import Factorisation
-from mechanobio.fem.multigrid import Multigrid
+from mechanobio.fem.multigrid import ERROR_LEFT, Multigrid
 from mechanobio.fem.settings import LinearSolver, affordable_cycles
 from mechanobio.fem.system import System
 
@@ -20,6 +20,11 @@ class Inverse:
         self._factors = Factorisation(system.comm, choice, symmetric)
         self._solver: Multigrid | Factorisation | None = None
         self._recent_cycles = deque([0.0], maxlen=2)
+
+    @property
+    def shortfall(self) -> float:
+        """The most by which a solution may be too small, as a share of the true one."""
+        return ERROR_LEFT if self._symmetric and isinstance(self._solver, Multigrid) else 0.0
 
     def update(self, matrix: PETSc.Mat) -> bool:
         """False if the matrix is singular or, if symmetric, not positive definite."""

@@ -45,9 +45,10 @@ class Linearisation:
         multipliers = self._multipliers(state, unconstrained, targets)
         step = unconstrained + multipliers @ self._responses
         load = multipliers @ self._gradients - residual
+        largest = float(total(comm, np.abs(step).max(initial=0), MPI.MAX))
         return Correction(
             step=np.append(step, multipliers),
             load=np.append(load, np.zeros_like(multipliers)),
-            size=float(total(comm, np.abs(step).max(initial=0), MPI.MAX)),
+            size=largest / (1 - self._inverse.shortfall),
             energy=float(total(comm, step @ load)),
         )

@@ -11,7 +11,7 @@ from mechanobio.fem.cycle import Cycle
 from mechanobio.fem.krylov import krylov, solved
 from mechanobio.fem.lattice import Lattice
 
-_ERROR_LEFT = 0.35  # by one rough solve, which the iteration around it makes up for
+ERROR_LEFT = 0.45  # by one rough solve, which the iteration around it makes up for
 _TRIAL_TOLERANCE = 1e-3
 _CLOSE_TOLERANCE = 1e-8
 _MOST_CYCLES = 300
@@ -52,7 +52,7 @@ class Multigrid:
             return False
         greatest, least = trial.computeExtremeSingularValues()
         greatest = max(greatest, 1.0, 1.01 * least)
-        self.cycles = ceil(acosh(1 / _ERROR_LEFT) / acosh((greatest + least) / (greatest - least)))
+        self.cycles = ceil(acosh(1 / ERROR_LEFT) / acosh((greatest + least) / (greatest - least)))
         self._solver = self._krylov(
             type="chebyshev",
             chebyshev_eigenvalues=f"{least},{greatest}",

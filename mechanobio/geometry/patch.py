@@ -9,7 +9,7 @@ from scipy.spatial import ConvexHull, KDTree
 from mechanobio.core.arrays import Array
 from mechanobio.geometry.frame import Frame, written
 from mechanobio.geometry.heights import Heights
-from mechanobio.geometry.polygons import encloses, nearest_points, spread_over, unshared_edges
+from mechanobio.geometry.polygons import encloses, spread_over, unshared_edges
 from mechanobio.geometry.surface import Surface, groups
 
 _SAMPLES = 30_000
@@ -41,8 +41,11 @@ def round_patch(surface: Surface, centre: Array, radius: float, span: float) -> 
 
     Holes are bridged, and the way that triangles face does not matter. Raises `ValueError`.
     """
+    import trimesh
+
     candidates = _perhaps_within(surface, centre, _AROUND * radius)
-    nearest = nearest_points(surface.points[surface.triangles[candidates]], centre)
+    corners = surface.points[surface.triangles[candidates]]
+    nearest = trimesh.triangles.closest_point(corners, np.tile(centre, (len(corners), 1)))
     distances = np.linalg.norm(nearest - centre, axis=1)
     middle = nearest[distances.argmin()]
     if distances.min() > radius / 3:

@@ -24,20 +24,6 @@ def vector_areas(corners: Array) -> Array:
     return np.cross(corners[:, 2] - corners[:, 0], corners[:, -1] - corners[:, 1]) / 2
 
 
-def nearest_points(triangles: Array, point: Array) -> Array:
-    """On each triangle in space: the foot of the perpendicular, or else a point of an edge."""
-    arms, edges = triangles - point, np.roll(triangles, -1, axis=1) - triangles
-    shares = -np.vecdot(arms, edges) / np.vecdot(edges, edges)
-    on_edges = arms + shares.clip(0, 1)[..., None] * edges
-    nearest = on_edges[np.arange(len(arms)), np.vecdot(on_edges, on_edges).argmin(axis=1)]
-
-    normals = vector_areas(triangles)
-    over = (np.vecdot(np.cross(arms, edges), normals[:, None]) > 0).all(axis=1)
-    arms, normals = arms[over, 0], normals[over]
-    nearest[over] = normals * (np.vecdot(arms, normals) / np.vecdot(normals, normals))[:, None]
-    return point + nearest
-
-
 def unshared_edges(faces: NDArray[np.int64]) -> NDArray[np.int64]:
     """Of faces that list their corners in order around them."""
     count = int(faces.max(initial=0)) + 1

@@ -6,7 +6,6 @@ import trimesh
 
 from mechanobio.geometry import surface
 from mechanobio.geometry.enclosed import read_solid
-from mechanobio.geometry.polygons import nearest_points
 
 CUBE = trimesh.creation.box(bounds=[[0, 0, 0], [1, 1, 1]]).triangles
 LINES = [np.arange(-0.875, 4, 0.25)] * 3
@@ -194,12 +193,3 @@ def test_missing_and_oversized_files_are_refused(read, tmp_path, monkeypatch):
     monkeypatch.setattr(surface, "MOST_TRIANGLES", 11)
     with pytest.raises(ValueError, match="12 triangles are above the limit"):
         read(BRICK)
-
-
-def test_nearest_points_of_triangles_agree_with_trimesh():
-    random = np.random.default_rng(0)
-    triangles, point = random.normal(size=(2000, 3, 3)), random.normal(size=3) / 3
-    expected = trimesh.triangles.closest_point(triangles, np.tile(point, (2000, 1)))
-    np.testing.assert_allclose(nearest_points(triangles, point), expected, atol=1e-10)
-    needle = np.array([[[0.0, 0, 0], [1, 0, 0], [2, 0, 0]]])
-    np.testing.assert_allclose(nearest_points(needle, np.array([1.5, 1, 0])), [[1.5, 0, 0]])

@@ -13,9 +13,9 @@ from mechanobio.core.parallel import on_root
 from mechanobio.fem.gather import collect
 from mechanobio.fem.jit import compile_expression
 from mechanobio.fem.named import Distributed
+from mechanobio.geometry.mesh_frame import MeshFrame
 from mechanobio.geometry.vtk_series import VtkSeries
 from mechanobio.models.impedance.conduction import Complex, Pulse
-from mechanobio.models.impedance.frames import Frames
 from mechanobio.models.impedance.model import Impedance
 
 _A_PER_M2 = 1000  # in 1 mA/mm²
@@ -68,7 +68,10 @@ class Files:
             assert of_points
             assert of_cells
             fields = dict(zip(by_point, of_points, strict=True))
-            self._series.add(time, self._frames.encoded(fields, {"current_density": of_cells[0]}))
+            whole, in_cells = body.whole, {"current_density": of_cells[0], "region": self._region}
+            self._series.add(
+                time, MeshFrame(whole.points, whole.cell_type, whole.cells, fields, in_cells)
+            )
             if instant == 0:
                 self._first_potential = fields["potential"]
 
@@ -91,7 +94,6 @@ class Files:
         self._region = np.zeros(len(whole.cells), np.int32)
         for number, name in enumerate(self._tissues):
             self._region[whole.regions[name]] = number
-        self._frames = Frames(whole, {"region": self._region})
 
     def _evaluated(self, expression: fem.Expression, potential: Complex) -> Complex:
         parts = []
