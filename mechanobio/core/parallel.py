@@ -52,6 +52,8 @@ def through_root(
 
     Its arguments and its results all have a row for each item.
     """
+    if comm.size == 1:
+        return function(*arguments)
     pieces = comm.gather(arguments) or []
     whole = root_only(comm, lambda: function(*map(np.concatenate, zip(*pieces, strict=True))))
     return _scatter(comm, whole, np.cumsum([len(each[0]) for each in pieces[:-1]], dtype=int))

@@ -9,6 +9,7 @@ from petsc4py import PETSc
 
 from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.parallel import total
+from mechanobio.fem.matrices import with_pattern
 
 _NEGLIGIBLE = 1e-6  # a weight
 
@@ -50,12 +51,9 @@ class Lattice:
             np.concatenate([self.components[kept], components]),
             self.spacing * factors,
         )
-        interpolation = PETSc.Mat().create(comm)
-        interpolation.setSizes(((len(self.places), None), (len(coarse.places), None)))
-        interpolation.setType("aij")
         rows = np.concatenate([rows, kept]) + (comm.exscan(len(self.places)) or 0)
         columns = np.concatenate([numbers[parents], first + np.arange(len(kept))])
-        interpolation.setPreallocationCOO(rows.astype(PETSc.IntType), columns.astype(PETSc.IntType))
+        interpolation = with_pattern(comm, (len(self.places), len(coarse.places)), rows, columns)
         interpolation.setValuesCOO(np.concatenate([weights, np.ones(len(kept))]))
         return coarse, interpolation
 

@@ -11,6 +11,7 @@ from petsc4py import PETSc
 from scipy import sparse
 
 from mechanobio.fem.field import Field
+from mechanobio.fem.matrices import with_pattern
 
 _CELLS_AT_ONCE = 256
 
@@ -88,11 +89,7 @@ class Stiffness:
         return matrix
 
     def _matrix(self, rows: NDArray[np.integer], columns: NDArray[np.integer]) -> PETSc.Mat:
-        matrix = PETSc.Mat().create(self._comm)
-        matrix.setSizes(((self._size, None), (self._size, None)))
-        matrix.setType("aij")
-        matrix.setPreallocationCOO(rows.astype(PETSc.IntType), columns.astype(PETSc.IntType))
-        return matrix
+        return with_pattern(self._comm, (self._size, self._size), rows, columns)
 
 
 def _pattern(field: Field, block: la.MatrixCSR) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

@@ -95,11 +95,12 @@ class System:
 
     def lattice(self) -> Lattice | None:
         """The unknowns on the grid of the one field that has any."""
-        for spacing in (each.spacing for each in self._fields if each.spacing is not None):
-            places = [each.places[each.free // 3] for each in self._fields]
-            components = [each.free % 3 for each in self._fields]
-            return Lattice(np.concatenate(places), np.concatenate(components), spacing)
-        return None
+        spacings = [each.spacing for each in self._fields if each.spacing is not None]
+        if not spacings:
+            return None
+        places = [each.places[each.free // 3] for each in self._fields]
+        components = [each.free % 3 for each in self._fields]
+        return Lattice(np.concatenate(places), np.concatenate(components), spacings[0])
 
     def evaluate(self, x: Vector) -> State:
         """Move the fields to `x`, and compute the forces there."""

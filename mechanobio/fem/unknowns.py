@@ -15,6 +15,8 @@ from scipy import sparse
 from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.parallel import total
+from mechanobio.fem.krylov import krylov
+from mechanobio.fem.matrices import with_pattern
 
 _PREFIX = "mechanobio_multigrid_"
 _BOOMERAMG = {
@@ -60,10 +62,8 @@ class Unknowns:
             numbers[group] = number
             self.shares[number, group] = 1 / total(comm, group.sum())
 
-        entries, operator = matrix.tocoo(), PETSc.Mat().create(comm)
-        operator.setSizes(((count, None), (count, None)))
-        operator.setType(PETSc.Mat.Type.AIJ)
-        operator.setPreallocationCOO(numbers[entries.row], numbers[entries.col])
+        entries = matrix.tocoo()
+        operator = with_pattern(comm, (count, count), numbers[entries.row], numbers[entries.col])
         operator.setValuesCOO(entries.data)
         self._solver = _multigrid(operator)
         self._load, self._solution = operator.createVecs()
@@ -99,10 +99,7 @@ class Unknowns:
 
 
 def _multigrid(operator: PETSc.Mat) -> PETSc.KSP:
-    solver = PETSc.KSP().create(operator.comm)
-    solver.setOperators(operator)
-    solver.setType(PETSc.KSP.Type.CG)
-    solver.setNormType(PETSc.KSP.NormType.NATURAL)
+    solver = krylov(operator, type="cg", norm_type="natural")
     solver.pc.setType(PETSc.PC.Type.HYPRE)
     solver.pc.setOptionsPrefix(_PREFIX)
     for name, value in _BOOMERAMG.items():
