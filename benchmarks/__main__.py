@@ -18,6 +18,7 @@ SUITES = [
     "surrogates",
     "studies",
     "command_line",
+    "examples",
 ]
 
 
