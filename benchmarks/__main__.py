@@ -16,6 +16,7 @@ SUITES = [
     "tumour",
     "fuzzy",
     "surrogates",
+    "awkward",
     "studies",
     "command_line",
     "examples",

@@ -18,9 +18,15 @@ RUN export HOME=/tmp/build \
     && (cd "$PREFIX" && rm -rf include/boost include/opencascade lib/*.a share/doc share/man) \
     && chmod -R a+rX /opt/mechanobio
 
-# There is no entry point to activate anything. Apptainer mounts the user's home, whose
-# packages must not displace these.
+# There is no entry point to activate anything. Apptainer mounts the user's home, and passes in
+# each of the host's variables that the image does not set. Neither may displace what is here.
 ENV PATH=${PREFIX}/bin:${PATH} \
+    CC=${PREFIX}/bin/gcc \
+    CFLAGS=-O3 \
+    CPPFLAGS=-DNDEBUG \
+    LDFLAGS=-L${PREFIX}/lib \
+    PYTHONHOME=${PREFIX} \
+    PYTHONPATH=/opt/mechanobio \
     PYTHONNOUSERSITE=1 \
     OMP_NUM_THREADS=1 \
     LANG=C.UTF-8

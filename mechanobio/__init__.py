@@ -7,7 +7,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from mechanobio.core.case import Case
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from mechanobio.models.loading import load
     from mechanobio.studies.campaign import FailedRunsWarning, sample
     from mechanobio.studies.emulator import fit, open_surrogate
+    from mechanobio.studies.functions import Function
     from mechanobio.studies.images.calibrator import image_calibrator
     from mechanobio.studies.images.training import Training
     from mechanobio.studies.learning import learn
     from mechanobio.studies.optimisation import optimise
     from mechanobio.studies.sequential import sample_sequentially
-    from mechanobio.studies.subjects import Function
 
 __all__ = [
     "Case",
@@ -55,7 +55,7 @@ _HOMES = {
     "Case": "core.case",
     "ComputationError": "core.errors",
     "FailedRunsWarning": "studies.campaign",
-    "Function": "studies.subjects",
+    "Function": "studies.functions",
     "GrowthLaw": "mechanics.growth_laws",
     "InputError": "core.errors",
     "Number": "core.units",

@@ -1,4 +1,4 @@
-"""What a release stored still opens. Each numbered folder of stored/ was written by that release."""
+"""What a release stored still opens. A numbered folder of stored/ is that release's."""
 
 import json
 import shutil

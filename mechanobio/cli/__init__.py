@@ -11,6 +11,7 @@ from mechanobio.cli import design  # noqa: F401  (it adds its commands to the ap
 from mechanobio.cli.commands import app
 from mechanobio.cli.printing import say
 from mechanobio.core.errors import MechanobioError
+from mechanobio.core.interrupts import interruptible
 
 _INTERRUPTED = 130
 # Python's 700 would have it search the libraries' half a million objects again and again.
@@ -25,10 +26,18 @@ def main() -> None:
     os.environ["PETSC_OPTIONS"] = f"-no_signal_handler {os.environ.get('PETSC_OPTIONS', '')}"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's time limit
     try:
-        status = app(prog_name="mechanobio", standalone_mode=False)
+        with interruptible():
+            status = app(prog_name="mechanobio", standalone_mode=False)
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
     except MechanobioError as error:
         say(f"error: {error}".replace("\n", "\n       "), err=True)
         status = error.exit_status
+    except MemoryError as error:
+        from mechanobio.core.parallel import abandon
+
+        typer.echo(f"error: out of memory; finished work is kept. {error}", err=True)
+        abandon(status := 1)
     except typer.TyperException as error:
         say(f"error: {error.format_message()}\nTry 'mechanobio --help'.", err=True)
         status = error.exit_code

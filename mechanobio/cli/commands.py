@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -100,14 +101,19 @@ def run(
     """Solve a case, and write result.nc, fields for ParaView and a picture."""
     from mpi4py import MPI
 
-    from mechanobio.core.output import FIELDS, PICTURE, RESULT
+    from mechanobio.core.horizons import HORIZON
+    from mechanobio.core.output import FIELDS, PICTURE
+    from mechanobio.core.results import RESULT
 
     case = mb.load(case_file, _values(changes), comm=MPI.COMM_WORLD)
     result = case.run(level, out=out, overwrite=overwrite, progress=not quiet)
     for key, value in result.data_vars.items():
         if not value.ndim:
-            unit = value.attrs.get("units", "1")
-            say(f"{key} = {value.item():.5g}" + ("" if unit == "1" else f" {unit}").rstrip())
+            unit = "" if (written := value.attrs.get("units", "1")) == "1" else written
+            if value.item() == inf:
+                say(f"{key}: not reached by {value.attrs[HORIZON]:g} {unit}".rstrip())
+            else:
+                say(f"{key} = {value.item():.5g} {unit}".rstrip())
     for name, file in {"result": RESULT, "fields": FIELDS, "picture": PICTURE}.items():
         if (out / file).exists():
             say(f"{name:<9}{out / file}")
@@ -132,9 +138,11 @@ def study(
 
     from mechanobio.studies import workflows
 
-    runs = workflows.study(case, out, retry_failed, not quiet, MPI.COMM_WORLD, measurements)
+    runs, doubts = workflows.study(case, out, retry_failed, not quiet, MPI.COMM_WORLD, measurements)
     if runs.failures:
         say(f"warning: {len(runs.failures)} runs failed, first the {runs.failures[0]}", err=True)
+    for doubt in doubts:
+        say(f"warning: {doubt}", err=True)
     say(f"surrogate  {out / 'surrogate.nc'}\nreport     {out / workflows.REPORT}")
 
 
@@ -227,9 +235,9 @@ def predict(
     """Evaluate a study's surrogate on a table of inputs."""
     from mechanobio.studies import workflows
 
-    prediction = _once(workflows.predict, surrogate, inputs, out, output, overwrite)
-    if beyond := int(prediction["extrapolated"].sum()):
-        say(f"warning: {beyond} rows are beyond the range of the runs, and are marked", err=True)
+    if beyond := _once(workflows.predict, surrogate, inputs, out, output, overwrite):
+        where = "beyond the range of the runs, or where they failed"
+        say(f"warning: {beyond} rows are {where}, and are marked", err=True)
     say(f"prediction  {out}")
 
 
@@ -237,8 +245,9 @@ def _once[T](action: Callable[..., T], *arguments: object) -> T:
     """Work that does not gain from MPI, should the command be run under it."""
     from mpi4py import MPI
 
-    from mechanobio.core.parallel import on_root
+    from mechanobio.core.parallel import on_root, require_one_job
 
+    require_one_job(MPI.COMM_WORLD)
     return on_root(MPI.COMM_WORLD, lambda: action(*arguments))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from mechanobio.core.results import write_whole
+from mechanobio.core.files import write_whole
 
 
 @cache

@@ -10,7 +10,6 @@ from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import psutil
 import tomli_w
 from mpi4py import MPI
 from pydantic import ValidationError
@@ -19,10 +18,12 @@ from mechanobio import __version__
 from mechanobio.core.errors import ComputationError, InputError, suggest
 from mechanobio.core.fingerprints import digests_behind
 from mechanobio.core.input_files import files_in
+from mechanobio.core.interrupts import interruptible
 from mechanobio.core.keys import format_key, parse_key, replaced
+from mechanobio.core.memory import usable_memory
 from mechanobio.core.model import Job, LevelSummary, Model
-from mechanobio.core.output import OutputFolder
-from mechanobio.core.parallel import on_root
+from mechanobio.core.output import RunFolder
+from mechanobio.core.parallel import on_root, require_one_job
 from mechanobio.core.plugins import is_reference
 from mechanobio.core.progress import progress_bar
 from mechanobio.core.requirements import naming_what_is_absent
@@ -129,19 +130,19 @@ class Case:
         No file is written unless `out` names a folder, and results that are already there
         are replaced only with `overwrite`.
         """
-        level = self._affordable_level(level, comm)
+        require_one_job(comm)
+        level = self.affordable_level(level, comm)
         with naming_what_is_absent(self.path), ExitStack() as stack:
             output = (
-                None
-                if out is None
-                else OutputFolder(Path(out), self.settings.files, overwrite, comm)
+                None if out is None else RunFolder(Path(out), self.settings.files, overwrite, comm)
             )
-            folder = stack.enter_context(output) if output else None
+            folder = stack.enter_context(output).draft if output else None
             report = stack.enter_context(progress_bar(progress and comm.rank == 0))
             checkpoints = output.checkpoints(lambda: self._identity(level)) if output else None
             failure = None
             try:
-                result = self.settings.solve(level, Job(comm, folder, report, checkpoints))
+                with interruptible():
+                    result = self.settings.solve(level, Job(comm, folder, report, checkpoints))
             except InputError as error:  # a fault that only the level's mesh or grid shows
                 raise InputError(f"{self.path}: {error}") from None
             except ComputationError as error:
@@ -149,12 +150,27 @@ class Case:
                     raise ComputationError(f"{self.path}: {error}") from None
                 result, failure = error.partial, f"{self.path}: {error}"
             stamp(result, self.settings.model, self.to_toml(), level, failure)
-            if output:
-                output.publish(result)
+            place = output and output.publish_result(result)
         if failure:
-            kept = f"\nWhat was solved is in {out}" if output else ""
+            kept = f"\nWhat was solved is in {place}" if place else ""
             raise ComputationError(failure + kept, result)
         return result
+
+    def affordable_level(self, level: str | None, comm: MPI.Comm) -> str:
+        """`level`, by default the finest. Refuses one that these ranks have no memory for."""
+        level = self.levels[-1] if level is None else level
+        if level not in self.levels:
+            raise refusal(
+                self.path, [(("levels", level), f"no such level; {suggest(level, self.levels)}")]
+            )
+        summary, usable = on_root(comm, lambda: self.summarise(level)), usable_memory(comm)
+        if summary.memory > usable:
+            cause = (
+                f"needs about {summary.memory / 1e9:.1f} GB of memory, "
+                f"and this job may use {usable / 1e9:.1f} GB"
+            )
+            raise refusal(self.path, [(("levels", level), cause + summary.advice)])
+        return level
 
     def _identity(self, level: str) -> str:
         files = [file.versions for file in files_in(self.settings)]
@@ -168,21 +184,6 @@ class Case:
         if isinstance(data, str) and (key == "file" or (key == "law" and is_reference(data))):
             return os.path.relpath(self._folder / Path(data).expanduser(), folder.resolve())
         return data
-
-    def _affordable_level(self, level: str | None, comm: MPI.Comm) -> str:
-        level = self.levels[-1] if level is None else level
-        if level not in self.levels:
-            raise refusal(
-                self.path, [(("levels", level), f"no such level; {suggest(level, self.levels)}")]
-            )
-        summary = on_root(comm, lambda: self.summarise(level))
-        needed = summary.memory
-        machines = comm.allgather((MPI.Get_processor_name(), psutil.virtual_memory().total))
-        installed = sum(dict(machines).values())
-        if needed > installed:
-            cause = f"needs about {needed / 1e9:.0f} GB of memory, out of {installed / 1e9:.0f} GB"
-            raise refusal(self.path, [(("levels", level), cause + summary.advice)])
-        return level
 
     def _validate(self, model: type[Model], data: dict[str, Any]) -> Model:
         context = {"folder": self._folder, "checked": self._checked}

@@ -51,11 +51,17 @@ class Goal(Table):
     probability: Annotated[Number, Field(ge=0.5, le=0.999)] | None = None
     confirmations: Annotated[Count, Field(le=MOST_RUNS)] = 100
 
-    def quantities(self) -> dict[Key, Quantity]:
-        """By their keys, the objective first."""
+    @property
+    def objective(self) -> Quantity:
         objective = self.maximise or self.minimise
         assert objective
-        first: dict[Key, Quantity] = {("maximise" if self.maximise else "minimise",): objective}
+        return objective
+
+    def quantities(self) -> dict[Key, Quantity]:
+        """By their keys, the objective first."""
+        first: dict[Key, Quantity] = {
+            ("maximise" if self.maximise else "minimise",): self.objective
+        }
         return first | {("constraints", at): each for at, each in enumerate(self.constraints)}
 
     def faults(self) -> Iterator[Fault]:

@@ -7,8 +7,18 @@ type Key = tuple[str | int, ...]
 
 
 def parse_key(text: str) -> Key:
-    """The parts of a dotted key. A list's entry is `fills[0]` or `fills.0`."""
-    return tuple(re.sub(r"\[(\d+)\]", r".\1", text.strip()).split("."))
+    """The parts of a dotted key. A list's entry is `fills[0]` or `fills.0`.
+
+    A part in quotes may have dots of its own, as in `uncertain."skin.thickness"`.
+    """
+    parts: list[str] = []
+    for index, piece in enumerate(re.split(r"""(?:^|\.)["']([^"']*)["']""", text.strip())):
+        if index % 2:
+            parts.append(piece)
+        elif piece or not text.strip():
+            dotted = re.sub(r"\[(\d+)\]", r".\1", piece)
+            parts += (dotted.removeprefix(".") if index else dotted).split(".")
+    return tuple(parts)
 
 
 def format_key(key: Key) -> str:
@@ -21,6 +31,10 @@ def replaced(data: Any, key: Key, value: object) -> Any:
         return value
     part, rest = str(key[0]), key[1:]
     if isinstance(data, dict):
+        # A shell takes the quotes off a name that has dots of its own.
+        for name in data:
+            if part not in data and (own := parse_key(name)) == key[: len(own)]:
+                part, rest = name, key[len(own) :]
         copy = {**data, part: replaced(data.get(part, {}), rest, value)}
         return {name: entry for name, entry in copy.items() if entry is not None}
     if not isinstance(data, list):

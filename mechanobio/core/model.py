@@ -1,7 +1,7 @@
 """What a model is: a validated case that can solve itself, on any level, into labelled arrays."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
 from mpi4py import MPI
 from pydantic import Field, StrictInt
 
+from mechanobio.core.bounds import OutputBounds
 from mechanobio.core.errors import ComputationError, suggest
 from mechanobio.core.goals import Goal
+from mechanobio.core.keys import Key
 from mechanobio.core.tables import AnySpelling, Fault, NotNegative, Table
 from mechanobio.core.threads import one_thread
 from mechanobio.core.uncertain import Distribution, Study
@@ -79,6 +81,9 @@ class Model(Table):
 
     outputs: ClassVar[tuple[str, ...]]
     """The variables of the result."""
+    bounds: ClassVar[Mapping[str, OutputBounds]] = {}
+    """Of those that have any. Their surrogates keep to them."""
+    is_stochastic: ClassVar[bool] = False
     files: ClassVar[tuple[str, ...]]
     """Glob patterns for what it writes into a job's folder."""
 
@@ -101,12 +106,21 @@ class Model(Table):
         Raises `ComputationError`, with what was solved, if the run cannot finish.
         """
 
+    def bare_unit(self, key: Key) -> str:
+        """That of a key which takes a bare number in a unit of the case's own choice."""
+        return ""
+
+    def migrated(self, result: "xr.Dataset") -> "xr.Dataset":
+        """A study's stored run as this release gives it, whichever release made it."""
+        return result
+
     def faults(self) -> Iterator[Fault]:
         for index, name in enumerate(self.study.outputs):
             if name not in self.outputs:
                 cause = f"{name!r} is not an output; {suggest(name, self.outputs)}"
                 yield ("study", "outputs", index), cause
         yield from self.study.unknown_levels(self.level_names())
+        yield from self.study.beyond_a_surrogate(len(self.uncertain), self.is_stochastic)
         if goal := self.optimise:
             known = [*self.outputs, *goal.vary]
             for key, quantity in goal.quantities().items():
@@ -120,6 +134,8 @@ class ImagedModel(Model):
 
     Its result has `image(channel, row, column)`. A study gives each of its runs another seed.
     """
+
+    is_stochastic = True
 
     seed: Annotated[StrictInt, NotNegative] = 0
 

@@ -1,5 +1,6 @@
 """MPI without hangs: a failure on one rank ends the job on all of them, with one message."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -10,11 +11,29 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import ArrayLike, NDArray
 
-from mechanobio.core.errors import MechanobioError
+from mechanobio.core.errors import InputError, MechanobioError
 
 type Arrays = Sequence[NDArray[Any]]
 
 _SECONDS_TO_RELAY = 0.5  # on an abort, mpirun drops what it has not yet printed
+_TASK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+def require_one_job(comm: MPI.Comm) -> None:
+    """Refuse copies that a launcher started together, if each takes itself for the whole job."""
+    if comm is not MPI.COMM_WORLD or comm.size > 1:
+        return
+    # An mpirun within a batch job says how many ranks there are, and so overrules the scheduler.
+    variable = next(filter(os.environ.__contains__, _TASK_COUNTS), None)
+    if variable and int(count := os.environ[variable]) > 1 and "SLURM_PTY_PORT" not in os.environ:
+        vendor = MPI.get_vendor()[0]
+        raise InputError(
+            f"{count} processes were started ({variable}), but MPI has not joined them, so each "
+            "would do the whole job.\n"
+            f"Under Slurm, use `srun --mpi=pmi2`. Otherwise use the mpirun of this {vendor}, as "
+            "`./run mpirun` does.\n"
+            "For separate jobs, start each by itself, or give comm=MPI.COMM_SELF in Python."
+        )
 
 
 def on_each[T](comm: MPI.Comm, action: Callable[[], T]) -> list[T]:

@@ -1,21 +1,28 @@
 """Stored results and surrogates: NetCDF files that say what made them."""
 
 import json
-import os
 from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from mechanobio import __version__
 from mechanobio.core.errors import InputError
+from mechanobio.core.files import write_whole, writing
 
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT_VERSION = 1
+RESULT = "result.nc"
+SET_ASIDE = "set-aside"
+RESULT_FORMAT = 1
+SURROGATE_FORMAT = 2  # version 1 has no warps, and no bounds on the outputs
+_NEWEST_FORMAT = max(RESULT_FORMAT, SURROGATE_FORMAT)
+_STORED_SLASH = "\N{DIVISION SLASH}"
 _RECORDED_PACKAGES = (
     "fenics-dolfinx",
     "petsc4py",
@@ -27,6 +34,10 @@ _RECORDED_PACKAGES = (
     "GPy",
     "emukit",
 )
+
+
+class DamagedFileError(InputError):
+    """It could be read, but holds nothing of ours."""
 
 
 def stamp(result: "xr.Dataset", model: str, case: str, level: str, failure: str | None) -> None:
@@ -50,50 +61,91 @@ def label(result: "xr.Dataset", labels: Mapping[str, tuple[str, str]]) -> "xr.Da
     return result
 
 
-def stored_attributes() -> dict[str, object]:
-    return {"format_version": FORMAT_VERSION, "versions": _versions()}
+def stored_attributes(version: int = RESULT_FORMAT) -> dict[str, object]:
+    return {"format_version": version, "versions": _versions()}
+
+
+def as_netcdf(dataset: "xr.Dataset | xr.DataTree") -> memoryview:
+    """In memory, because HDF5 reports a full disk badly and can crash on closing the file."""
+    import xarray as xr
+
+    if isinstance(dataset, xr.Dataset):
+        dataset = with_storable_names(dataset)
+    return dataset.to_netcdf(engine="h5netcdf")
+
+
+def with_storable_names(dataset: "xr.Dataset") -> "xr.Dataset":
+    """NetCDF takes a slash for a path, so it gets one that looks the same."""
+    return _renamed(dataset, "/", _STORED_SLASH)
 
 
 def write_stored(dataset: "xr.Dataset | xr.DataTree", path: Path) -> None:
-    # Through memory, because HDF5 reports a full disk badly and can crash on closing the file.
-    write_whole(dataset.to_netcdf(engine="h5netcdf"), path)
+    write_whole(as_netcdf(dataset), path)
 
 
-def write_whole(content: bytes | memoryview, path: Path) -> None:
-    """The file appears, or is replaced, only once it is whole."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.unfinished")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def committed(file: Path) -> Path:
+    """Where it is for a moment, once its set of files is whole. A kill can leave it there."""
+    return file.parent / f".finished-{file.name}" / file.name
 
 
 def open_result(path: str | PathLike[str]) -> "xr.Dataset":
     """Read a stored `result.nc`, given the file or its folder."""
     file = Path(path).expanduser()
-    return read_stored(file / "result.nc" if file.is_dir() else file)
+    return read_stored(file / RESULT if file.is_dir() else file)
 
 
 def read_stored(file: Path, group: str | None = None) -> "xr.Dataset":
-    import xarray as xr
-
-    if not file.is_file():
+    source = next(filter(Path.is_file, (committed(file), file)), None)
+    if not source:
         raise InputError(f"{file}: there is no such file")
     try:
+        content = source.read_bytes()  # HDF5 would lock it, which not every file system can
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read: {error.strerror}") from None
+    return from_netcdf(content, file, group)
+
+
+def from_netcdf(content: bytes | memoryview, file: Path, group: str | None = None) -> "xr.Dataset":
+    import xarray as xr
+
+    try:
         result = xr.load_dataset(
-            file, engine="h5netcdf", group=group, decode_times=False, decode_timedelta=False
+            BytesIO(content),
+            engine="h5netcdf",
+            group=group,
+            decode_times=False,
+            decode_timedelta=False,
         )
-    except (OSError, ValueError) as error:
-        raise InputError(f"{file}: is not a NetCDF file: {error}") from None
-    if group:  # the root has the version
-        return result
-    version = result.attrs.get("format_version")
-    if version is None:
-        raise InputError(f"{file}: was not written by mechanobio")
-    if version > FORMAT_VERSION:
-        raise InputError(f"{file}: has format {version}, which needs a newer mechanobio")
-    return result
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise DamagedFileError(f"{file}: is not a NetCDF file: {error}") from None
+    if not group:  # the root has the version
+        version = result.attrs.get("format_version")
+        if version is None:
+            raise DamagedFileError(f"{file}: was not written by mechanobio")
+        if version > _NEWEST_FORMAT:
+            raise InputError(f"{file}: has format {version}, which needs a newer mechanobio")
+    return _renamed(result, _STORED_SLASH, "/")
+
+
+def read_if_whole(file: Path) -> "xr.Dataset | None":
+    """For what can be made again. A damaged file is set aside."""
+    try:
+        return read_stored(file) if file.exists() else None
+    except DamagedFileError:
+        set_aside(file)
+        return None
+
+
+def set_aside(file: Path) -> None:
+    with writing(folder := file.parent / SET_ASIDE):
+        file.rename(folder / f"{file.stem}-{uuid4().hex[:8]}{file.suffix}")
+
+
+def _renamed(dataset: "xr.Dataset", old: str, new: str) -> "xr.Dataset":
+    names = [name for name in {*dataset.variables, *dataset.dims} if old in str(name)]
+    return (
+        dataset.rename({name: str(name).replace(old, new) for name in names}) if names else dataset
+    )
 
 
 @cache

@@ -1,10 +1,13 @@
 """Adaptive steps that end exactly where they are told to, and cut back on failure."""
 
 from collections.abc import Callable
-from math import inf, sqrt
+from math import inf, isfinite, sqrt, ulp
+
+from mechanobio.core.arrays import Vector
 
 _CUTBACK = 0.25
 _SHORTEST = 1e-3  # of the first step
+_VANISHING = 1e-9  # of that shortest step; a law with a sharp onset needs far less than it
 _MOST_CUTBACKS = 100
 _FASTEST_GROWTH = 3.0
 _GROWTH_AFTER_CUTBACK = 1.5
@@ -12,7 +15,11 @@ _SAFETY = 0.85
 
 
 class StepFailed(Exception):
-    """A step could not be solved, though a shorter one might."""
+    """A step could not be solved, though a shorter one might. `point` is where it was worst."""
+
+    def __init__(self, cause: str, point: Vector | None = None) -> None:
+        super().__init__(cause)
+        self.point = point
 
 
 class Stepper:
@@ -24,7 +31,7 @@ class Stepper:
         self._largest = largest
 
     def march(self, start: float, end: float, attempt: Callable[[float, float], float]) -> None:
-        """Step from `start` to `end`. Raises the last `StepFailed` when cutting back does not help.
+        """Step from `start` to `end`. Raises `StepFailed` when shorter steps do not help.
 
         `attempt(t0, t1)` returns its error as a fraction of what is allowed, which is taken to
         grow as the square of the step. It keeps the step unless that is above 1.
@@ -35,6 +42,8 @@ class Stepper:
             taken = stop - start
             try:
                 error = attempt(start, stop)
+                if not isfinite(error):
+                    raise StepFailed("the estimate of its error is not a number")
             except StepFailed:
                 cutbacks += 1
                 if taken < shortest or cutbacks > _MOST_CUTBACKS:
@@ -46,6 +55,8 @@ class Stepper:
             self.size = min(wanted, max(growth * taken, self.size), self._largest)
             if error <= 1:
                 start = stop
+            if start < end and self.size < max(_VANISHING * shortest, 8 * ulp(start)):
+                raise StepFailed(f"its error stays at {error:.3g} times what is allowed")
 
     def _next_stop(self, start: float, end: float) -> float:
         remaining = end - start

@@ -1,13 +1,13 @@
 """The `[uncertain]` and `[study]` tables, which any model's case may have."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import log
 from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictBool, StrictInt
 
 from mechanobio.core.errors import suggest
 from mechanobio.core.tables import Count, Fault, NotNegative, Positive, Table
@@ -17,6 +17,7 @@ type _Pair = tuple[object, object]
 type Family = Literal["uniform", "loguniform", "normal", "lognormal"]
 
 MOST_RUNS = 100_000
+MOST_FITTED_RUNS, MOST_INPUTS = 5_000, 100  # of a surrogate, on one level
 _NORMAL_RANGE = 3.3  # standard deviations, which hold all but a thousandth
 
 
@@ -28,6 +29,8 @@ class Input:
     first: float
     second: float
     unit: str
+    bare_unit: str = field(default="", compare=False)
+    """What the model takes its numbers to be in, if they are written with no unit."""
 
     def __str__(self) -> str:
         unit = f" {self.unit}".rstrip()
@@ -117,9 +120,20 @@ class Study(Table):
     ranks: dict[str, Count] = Field(default_factory=dict)
     target_error: Annotated[Number, Positive] | None = None
     budget: Annotated[Time, Positive] | None = None
+    noise: StrictBool | dict[str, StrictBool] | None = None
+    time_limit: Annotated[float, Unit("s"), Field(gt=0, le=1e8)] | None = None
+
+    def beyond_a_surrogate(self, inputs: int, is_thinned: bool) -> Iterator[Fault]:
+        """A stochastic model's surrogate `is_thinned`: it takes only some of the runs."""
+        if inputs > MOST_INPUTS:
+            yield ("uncertain",), f"a surrogate takes at most {MOST_INPUTS} inputs"
+        for level, count in self.runs.items():
+            if count > MOST_FITTED_RUNS and not is_thinned:
+                yield ("study", "runs", level), f"a surrogate takes at most {MOST_FITTED_RUNS:,}"
 
     def unknown_levels(self, levels: list[str]) -> Iterator[Fault]:
-        for key, by_level in {"runs": self.runs, "ranks": self.ranks}.items():
+        noise = self.noise if isinstance(self.noise, dict) else {}
+        for key, by_level in (("runs", self.runs), ("ranks", self.ranks), ("noise", noise)):
             for level in by_level:
                 if level not in levels:
                     yield ("study", key, level), f"no such level; {suggest(level, levels)}"

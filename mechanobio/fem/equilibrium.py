@@ -50,10 +50,6 @@ _INVALID = "an element turned inside out, or a law gave no valid value"
 class Diverged(StepFailed):
     """No equilibrium was found. `point` is the reference position of the worst node."""
 
-    def __init__(self, cause: str, point: Vector) -> None:
-        super().__init__(cause)
-        self.point = point
-
 
 @dataclass
 class Effort:

@@ -5,22 +5,25 @@ Here each process compiles in a folder of its own, and renames it into place whe
 """
 
 import ctypes
+import os
 import shutil
 import sysconfig
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import ffcx.naming
 import numpy as np
 import ufl
+from cffi import VerificationError
 from dolfinx import fem, jit
 from mpi4py import MPI
 from numpy.typing import NDArray
 
 from mechanobio.core.cache import native_cache
+from mechanobio.core.errors import ComputationError
 from mechanobio.fem.symbols import Expr
 
 # Not -ffast-math: an inverted element has to show as NaN.
@@ -72,9 +75,26 @@ def _through_cache[T](source: Any, build: Callable[[dict[str, Any]], T]) -> T:
         return build({**options, "cache_dir": folder})
     draft = Path(tempfile.mkdtemp(prefix="unfinished-", dir=folder.parent))
     try:
-        compiled = build({**options, "cache_dir": draft})
+        with _usable_compiler():
+            compiled = build({**options, "cache_dir": draft})
         with suppress(OSError):  # another process got there first
             draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     return compiled
+
+
+@contextmanager
+def _usable_compiler() -> Iterator[None]:
+    """A container inherits the host's CC, which names a compiler that it does not have."""
+    chosen = os.environ.get("CC", "").split()
+    foreign = os.environ.pop("CC") if chosen and not shutil.which(chosen[0]) else None
+    try:
+        yield
+    except VerificationError as error:
+        raise ComputationError(
+            f"a kernel could not be compiled: {error}. Check CC, CFLAGS and LDFLAGS, or unset them"
+        ) from None
+    finally:
+        if foreign:
+            os.environ["CC"] = foreign

@@ -7,11 +7,11 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.cache import compiled
+from mechanobio.core.memory import usable_memory
 from mechanobio.geometry.files import blaming
 from mechanobio.geometry.phases import automatic_threshold
 from mechanobio.geometry.pieces import drop_specks
@@ -74,11 +74,11 @@ def _voxel_sizes(voxel: Sequence[float], stack: Stack) -> Array:
 
 
 def _check_memory(stack: Stack) -> None:
-    needed, memory = BYTES_A_VOXEL * prod(stack.shape), psutil.virtual_memory().total
+    needed, memory = BYTES_A_VOXEL * prod(stack.shape), usable_memory()
     if needed > memory:
         raise ValueError(
             f"its {' by '.join(map(str, stack.shape[::-1]))} voxels need {needed / 1e9:.3g} GB, "
-            f"and this machine has {memory / 1e9:.3g} GB; crop the scan or bin its voxels"
+            f"and this job may use {memory / 1e9:.3g} GB; crop the scan or bin its voxels"
         )
 
 

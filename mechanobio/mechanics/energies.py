@@ -4,14 +4,14 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from math import hypot, isclose, radians, sin
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import ufl
 from numpy.typing import ArrayLike, NDArray
 from pydantic import AfterValidator, Field
 
-from mechanobio.core.tables import Fault, NotNegative, Positive
+from mechanobio.core.tables import AnySpelling, Fault, NotNegative, Positive
 from mechanobio.core.units import Number, Stress
 from mechanobio.fem.symbols import Expr, scalar
 from mechanobio.mechanics.law import Law
@@ -43,6 +43,20 @@ class StrainEnergy(Law):
         sheared = unstrained + shear * np.outer([1, 0, 0], [0, 1, 0])
         return 2 * (self.energy_at(sheared) - self.energy_at(unstrained)) / shear**2
 
+    def softening_near(self, Je: float) -> str | None:
+        """In words, if its tension falls as it swells a little beyond this elastic volume ratio."""
+        volumes = Je * np.array([1.1, 1.15, 1.2])
+        try:
+            energies = [self.energy_at(np.cbrt(volume) * np.eye(3)) for volume in volumes]
+        except (ArithmeticError, ValueError):
+            return None
+        if np.diff(energies, 2).item() >= 0:
+            return None
+        return (
+            f"the material has swollen to Je = {Je:.2g}, where its strain energy softens: "
+            "it bears less tension as it swells further."
+        )
+
     def faults_on(self, normals: ArrayLike) -> Iterator[Fault]:
         """What is wrong with it in a sheet that has these unit normals."""
         return iter(())
@@ -66,19 +80,31 @@ class StrainEnergy(Law):
 
 
 class NeoHookean(StrainEnergy):
-    """Equation 7 of the skin-growth paper."""
+    """Equation 7 of the skin-growth paper, or with Simo and Taylor's convex volumetric term."""
 
     name = "neo-hookean"
 
     shear_modulus: Annotated[Stress, Positive]
     lame_lambda: Annotated[Stress, NotNegative] | None = None
     poisson_ratio: Annotated[Number, Field(ge=0, lt=0.5)] | None = None
+    volumetric: Annotated[Literal["logarithmic", "convex"], AnySpelling] = "logarithmic"
 
     def strain_energy(self, Fe: Expr) -> Expr:
         mu, lam = self.shear_modulus, self.first_lame_parameter()
         I1 = ufl.inner(Fe, Fe)
-        ln_Je = ufl.ln(ufl.det(Fe))
-        return mu / 2 * (I1 - 3 - 2 * ln_Je) + lam / 2 * ln_Je**2
+        Je = ufl.det(Fe)
+        ln_Je = ufl.ln(Je)
+        U = ln_Je**2 if self.volumetric == "logarithmic" else (Je**2 - 1) / 2 - ln_Je
+        return mu / 2 * (I1 - 3 - 2 * ln_Je) + lam / 2 * U
+
+    def softening_near(self, Je: float) -> str | None:
+        softening = super().softening_near(Je)
+        if softening and self.volumetric == "logarithmic":
+            softening += (
+                " The paper's volumetric term, ln(Je)^2, does so beyond Je = e. "
+                'Give the material volumetric = "convex".'
+            )
+        return softening
 
     def first_lame_parameter(self) -> Expr:
         if self.poisson_ratio is None:

@@ -4,17 +4,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from mechanobio.core.arrays import Vector
-from mechanobio.core.stepping import Stepper
+from mechanobio.core.stepping import StepFailed, Stepper
 from mechanobio.fem.equilibrium import Equilibrium
 from mechanobio.fem.settings import LinearSolver
 from mechanobio.fem.system import System
+from mechanobio.geometry.frame import written
 from mechanobio.mechanics.solid import GrowingSolid
 
 LEAST_GROWTH_SCALE = 1e-3  # against which a step's error is measured
 
 
+def defeat(error: StepFailed) -> str:
+    """Why cutting a step back did not help, and where."""
+    place = "" if error.point is None else f" It was worst at {written(error.point)}, as meshed."
+    return f"{error}, however short the step.{place}"
+
+
 class Evolution(ABC):
-    """Its attributes describe the last state that was solved, even after `Diverged`."""
+    """Its attributes describe the last state that was solved, even after `StepFailed`."""
 
     _explicit_share = 0.5
     """Of each step, that is taken at the rate of its start. Backward Euler takes the rest."""

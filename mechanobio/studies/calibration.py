@@ -181,9 +181,9 @@ def _doubts(model: Labelled, data: Measurements, posterior: Posterior, points: A
             f"The surrogate's own error is {posterior.surrogate_error:.1f} times the noise. "
             "Sequential design with these measurements would narrow the intervals."
         )
-    if (beyond := model.surrogate.outside(model.space.scaled(points)).mean()) > 0.05:
+    if (beyond := model.extrapolates(points).mean()) > 0.05:
         doubts.append(
-            f"{beyond:.0%} of the posterior is beyond the range of the runs, "
-            "where the surrogate extrapolates."
+            f"{beyond:.0%} of the posterior is beyond the range of the runs, or where they "
+            "failed, so the surrogate extrapolates."
         )
     return doubts

@@ -2,31 +2,35 @@
 
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from numbers import Real
 from os import PathLike
 from pathlib import Path
-from time import perf_counter
 
-import numpy as np
 import xarray as xr
 from mpi4py import MPI
 from pydantic import ValidationError
 
 from mechanobio.core.case import Case, refusal
-from mechanobio.core.errors import MechanobioError
-from mechanobio.core.parallel import on_each, on_root
-from mechanobio.core.plugins import describe_failure
+from mechanobio.core.files import write_whole
+from mechanobio.core.parallel import on_each, on_root, require_one_job
 from mechanobio.core.progress import progress_bar
-from mechanobio.core.results import read_stored, stored_attributes, write_stored
+from mechanobio.core.results import from_netcdf
 from mechanobio.core.tables import faults_in
 from mechanobio.core.uncertain import Study
+from mechanobio.studies import repeating
+from mechanobio.studies.attempts import CRASHED, Attempt
+from mechanobio.studies.functions import Function
 from mechanobio.studies.runs import Batch, Failure, Runs
 from mechanobio.studies.scheduler import share_out
 from mechanobio.studies.store import RunName, Store
-from mechanobio.studies.subjects import Function, Subject, subject_of
+from mechanobio.studies.subjects import Subject, subject_of
 from mechanobio.surrogates.arrays import Array
+
+_LEAST_READ = 12  # of a level's stored runs, to choose one to repeat from
+_LEAST_PATIENCE, _PATIENCE = 60.0, 20.0  # seconds, and times the longest run
 
 
 class FailedRunsWarning(UserWarning):
@@ -34,19 +38,27 @@ class FailedRunsWarning(UserWarning):
 
 
 class Campaign:
-    """Every rank of `comm` calls every method, and gets the same answer."""
+    """Every rank of `comm` calls every method, and gets the same answer.
+
+    Ranks send each other their results. A network file system can go on saying that a file is
+    absent after another machine has written it.
+    """
 
     def __init__(
-        self, subject: Subject, study: Study, folder: Path, comm: MPI.Intracomm, progress: bool
+        self, subject: Subject, study: Study, store: Store, comm: MPI.Intracomm, progress: bool
     ) -> None:
         self.subject = subject
         self.study = study
         self.comm = comm
         self.levels = [level for level in subject.levels if level in study.runs]
-        self._store = Store(folder, subject, study.seed)
+        self._store = store
         self._progress = progress
         self._results: dict[RunName, xr.Dataset] = {}
-        self.plan = on_root(comm, self._store.open)
+        self._design = on_root(comm, store.open)
+        self.plan = self._design.plan
+        self._unchecked = on_root(comm, lambda: store.stored_runs(self.plan))
+        """Runs from before, on levels that have not been shown to give them still."""
+        self._is_checked = self._has_crashed = False
         counts = {level: study.runs[level] for level in self.levels}
         self.plan.extend(counts, study.validation_runs, len(subject.space), study.seed)
 
@@ -63,102 +75,138 @@ class Campaign:
         names.sort(key=lambda name: -self.study.ranks.get(name.level, 1))
 
         self._obtain(names, retry_failed)
+        failed = [name for name in names if "failure" in self._results[name].attrs]
         failures = [
             Failure(
                 name.level,
-                dict(
-                    zip(
-                        self.subject.space.names,
-                        self._values([name.point])[0].tolist(),
-                        strict=True,
-                    )
-                ),
-                message,
+                dict(zip(self.subject.space.names, values, strict=True)),
+                self._results[name].attrs["failure"],
             )
-            for name in names
-            if (message := self._results[name].attrs.get("failure"))
+            for name, values in zip(failed, self._values(failed).tolist(), strict=True)
         ]
-        levels = {level: self._batch(level, points) for level, points in batches.items()}
         return Runs(
             self.subject.space,
-            levels,
+            {level: self._batch(level, points) for level, points in batches.items()},
             self._batch(self.levels[-1], held_out),
             failures,
             self.subject.description,
+            self.subject.bounds,
+            self.subject.is_stochastic or self.study.noise,
         )
 
     def results(self, level: str, points: list[int]) -> dict[int, xr.Dataset]:
         """At these points of the plan, running what the store has not. Failures are left out."""
         names = [RunName(level, point) for point in dict.fromkeys(points)]
         self._obtain(names, retry_failed=False)
-        found = {name.point: self._results[name] for name in names}
-        return {point: result for point, result in found.items() if "failure" not in result.attrs}
+        return {name.point: result for name, result in self._finished(names).items()}
 
-    def _obtain(self, names: list[RunName], retry_failed: bool) -> None:
-        on_root(self.comm, partial(self._store.save, self.plan))
-        self._run(on_root(self.comm, partial(self._still_to_run, names, retry_failed)))
-        unread = [name for name in names if name not in self._results]
-        mine = unread[self.comm.rank :: self.comm.size]
-        for read in on_each(self.comm, lambda: {name: self._read(name) for name in mine}):
-            self._results |= read
-
-    def _read(self, name: RunName) -> xr.Dataset:
-        return self.subject.worth_keeping(read_stored(self._store.file(name)))
+    def pilot(self) -> Batch:
+        """The first few of the cheapest runs, on which to try what all of them are for."""
+        level = self.levels[0]
+        self.plan = self.comm.bcast(self.plan)
+        points = self._points(level)[: max(self.comm.size // self.study.ranks.get(level, 1), 2)]
+        self._obtain([RunName(level, point) for point in points], retry_failed=False, shown=False)
+        return self._batch(level, points)
 
     def _points(self, level: str) -> list[int]:
         planned = self.plan.planned[level][: self.study.runs[level]]
         return list(dict.fromkeys([*planned, *self.plan.chosen.get(level, [])]))
 
-    def _values(self, points: list[int]) -> Array:
-        return self.subject.space.at_scores(self.plan.scores(points))
+    def _obtain(self, names: list[RunName], retry_failed: bool, shown: bool = True) -> None:
+        self._read(names)
+        done = self._finished(names) if retry_failed else self._results
+        missing = [name for name in names if name not in done]
+        self._check_stored_runs({name.level for name in missing})
+        on_root(self.comm, partial(self._store.save, self._design._replace(plan=self.plan)))
+        self._run(missing, shown and self._progress)
 
-    def _batch(self, level: str, points: list[int]) -> Batch:
-        finished = [
-            point for point in points if "failure" not in self._results[RunName(level, point)].attrs
+    def _read(self, names: Sequence[RunName]) -> None:
+        mine = [name for name in names if name not in self._results][
+            self.comm.rank :: self.comm.size
         ]
-        return Batch(
-            self._values(finished), [self._results[RunName(level, point)] for point in finished]
-        )
 
-    def _still_to_run(self, names: list[RunName], retry_failed: bool) -> list[RunName]:
-        def is_done(file: Path) -> bool:
-            return file.exists() and not (retry_failed and "failure" in read_stored(file).attrs)
+        def read() -> dict[RunName, xr.Dataset]:
+            return {
+                name: self.subject.worth_keeping(result)
+                for name, values in zip(mine, self._values(mine), strict=True)
+                if (result := self._store.read(name, values, self._design.token)) is not None
+            }
 
-        return [name for name in names if not is_done(self._store.file(name))]
+        for found in on_each(self.comm, read):
+            self._results |= found
+            self._has_crashed |= any(map(_crashed, found.values()))
 
-    def _run(self, names: list[RunName]) -> None:
-        values = self._values([name.point for name in names])
-        with progress_bar(self._progress and bool(names) and self.comm.rank == 0) as report:
+    def _check_stored_runs(self, extended: set[str]) -> None:
+        """Before any is used, if they are of a user's code; and else before any is added to."""
+        every_level = self.subject.has_users_code and not self._is_checked
+        levels = self.subject.levels if every_level else extended
+        by_level = [[name for name in self._unchecked if name.level == each] for each in levels]
+        self._read([name for names in by_level for name in names[-_LEAST_READ:]])
+        stored = self._finished([name for names in by_level for name in names])
+        doubted = bool(self._design.changed) and every_level
+        names = repeating.worth_repeating(self.subject, stored, extended, doubted)
 
-            def work(task: int, group: MPI.Intracomm) -> None:
+        def compare(task: int, group: MPI.Intracomm) -> str | None:
+            name = names[task]
+            repeat = partial(self._attempt, name, group, keep=False)
+            return repeating.difference(self.subject, stored[name], repeat, self._design.changed)
+
+        if found := next(filter(None, self._share_out(names, compare)), None):
+            raise self._store.refusal(found)
+        settled = extended | {name.level for name in names}
+        self._unchecked = [name for name in self._unchecked if name.level not in settled]
+        self._is_checked = True
+
+    def _run(self, names: list[RunName], shown: bool) -> None:
+        with progress_bar(shown and bool(names) and self.comm.rank == 0) as report:
+
+            def work(task: int, group: MPI.Intracomm) -> xr.Dataset:
                 report(task / len(names), f"run {task + 1} of {len(names)}, {names[task].level}")
-                result = self._attempt(values[task], names[task].level, group)
-                on_root(group, partial(write_stored, result, self._store.file(names[task])))
+                return self._attempt(names[task], group, keep=True)
 
-            sizes = [self.study.ranks.get(name.level, 1) for name in names]
-            share_out(sizes, work, self._store.folder, self.comm)
+            self._results.update(zip(names, self._share_out(names, work), strict=True))
             report(1.0, f"{len(names)} runs")
 
-    def _attempt(self, point: Array, level: str, group: MPI.Intracomm) -> xr.Dataset:
+    def _attempt(self, name: RunName, group: MPI.Intracomm, keep: bool) -> xr.Dataset:
         """A result, or the record of a failure."""
-        start = perf_counter()
-        try:
-            result = self.subject.run(point, level, group)
-            for name, variable in result.data_vars.items():
-                if variable.dtype.kind == "f" and not np.isfinite(variable.values).all():
-                    raise ArithmeticError(f"{name} is not finite")
-        except Exception as error:
-            known = isinstance(error, MechanobioError)
-            if group.size > 1 and not known:  # the other ranks of the group may not have it
-                raise
-            result = xr.Dataset(
-                attrs={
-                    "status": "failed",
-                    "failure": str(error) if known else describe_failure(error),
-                }
-            )
-        seconds = (perf_counter() - start) * group.size
-        return result.assign_attrs(stored_attributes(), level=level, inputs=point, seconds=seconds)
+        (values,), file = self._values([name]), self._store.file(name)
+        attempt = Attempt(
+            self.subject, values, name.level, group, self._design.token, self.study.time_limit
+        )
+        content = attempt.made(
+            file.with_name(f".{file.stem}.running"), self._has_crashed, self._patience
+        )
+        if keep:
+            on_root(group, partial(write_whole, content, file))
+        result = self.subject.worth_keeping(from_netcdf(content, file))
+        self._has_crashed |= _crashed(result)
+        return result
+
+    def _patience(self) -> float:
+        longest = max((each.attrs["seconds"] for each in self._results.values()), default=0)
+        return max(_PATIENCE * longest, _LEAST_PATIENCE)
+
+    def _share_out[T](
+        self, names: list[RunName], work: Callable[[int, MPI.Intracomm], T]
+    ) -> list[T]:
+        sizes = [self.study.ranks.get(name.level, 1) for name in names]
+        return share_out(sizes, work, self._store.folder, self.comm) if names else []
+
+    def _finished(self, names: Sequence[RunName]) -> dict[RunName, xr.Dataset]:
+        found = {name: self._results[name] for name in names if name in self._results}
+        return {name: result for name, result in found.items() if "failure" not in result.attrs}
+
+    def _values(self, names: Sequence[RunName]) -> Array:
+        space, scores = self.subject.space, self.plan.scores([name.point for name in names])
+        return space.at_scores(scores.reshape(len(names), len(space)))
+
+    def _batch(self, level: str, points: list[int]) -> Batch:
+        finished = self._finished([RunName(level, point) for point in points])
+        return Batch(self._values(list(finished)), list(finished.values()))
+
+
+def _crashed(result: xr.Dataset) -> bool:
+    return result.attrs.get("status") == CRASHED
 
 
 @contextmanager
@@ -174,8 +222,10 @@ def campaign_of(
     given = {key: value for key, value in changes.items() if value is not None}
     # With other runs than the case's, its validation runs would be an expensive surprise.
     defaults = subject.study.model_dump(
-        exclude={"budget", *(["validation_runs"] if "runs" in given else [])}
+        exclude={"budget", "time_limit", *(["validation_runs"] if "runs" in given else [])}
     )
+    limit = given.get("time_limit", subject.study.time_limit)
+    given["time_limit"] = f"{limit} s" if isinstance(limit, Real) else limit
     try:
         study = Study.model_validate(defaults | given)
     except ValidationError as error:
@@ -189,21 +239,35 @@ def campaign_of(
             faults or [(("study", "runs"), "missing; give a number of runs for each level")],
         )
 
-    with store_folder(store, comm) as folder:
-        yield Campaign(subject, study, folder, comm, progress)
+    if isinstance(model, Case):
+        for level in study.runs:
+            if study.ranks.get(level, 1) > 1:
+                model.affordable_level(level, comm)
+            else:
+                on_root(comm, partial(model.affordable_level, level, MPI.COMM_SELF))
+    with opened(subject, study, store, comm, progress) as campaign:
+        yield campaign
 
 
 @contextmanager
-def store_folder(store: str | PathLike[str] | None, comm: MPI.Comm) -> Iterator[Path]:
-    """`store`, or else a temporary one."""
+def opened(
+    subject: Subject,
+    study: Study,
+    folder: str | PathLike[str] | None,
+    comm: MPI.Intracomm,
+    progress: bool,
+) -> Iterator[Campaign]:
+    """With its store in `folder`, or else in a temporary one."""
+    require_one_job(comm)
     with ExitStack() as stack:
         # Ranks on other machines have to see it too, so under MPI it is in the working folder.
         place = Path.cwd() if comm.size > 1 else None
-        folder = store or on_root(
+        folder = folder or on_root(
             comm,
             lambda: stack.enter_context(tempfile.TemporaryDirectory(prefix=".study-", dir=place)),
         )
-        yield Path(folder).expanduser()
+        store = stack.enter_context(closing(Store(Path(folder).expanduser(), subject, study.seed)))
+        yield Campaign(subject, study, store, comm, progress)
 
 
 def warn_of_failures(runs: Runs, comm: MPI.Comm) -> Runs:
@@ -221,6 +285,8 @@ def sample(
     *,
     validation_runs: int | None = None,
     ranks: Mapping[str, int] | None = None,
+    noise: bool | Mapping[str, bool] | None = None,
+    time_limit: float | None = None,
     retry_failed: bool = False,
     progress: bool = False,
     comm: MPI.Intracomm = MPI.COMM_WORLD,
@@ -229,7 +295,15 @@ def sample(
 
     `runs` and `ranks` are by level; what is left out comes from the case's `[study]`. With a
     `store`, runs that are already there are not repeated, and asking for more extends it.
+    A run that takes more than `time_limit` seconds fails.
     """
-    changes = {"runs": runs, "seed": seed, "validation_runs": validation_runs, "ranks": ranks}
+    changes = {
+        "runs": runs,
+        "seed": seed,
+        "validation_runs": validation_runs,
+        "ranks": ranks,
+        "noise": noise,
+        "time_limit": time_limit,
+    }
     with campaign_of(model, changes, store, comm, progress) as campaign:
         return warn_of_failures(campaign.complete(retry_failed), comm)

@@ -27,7 +27,6 @@ from mechanobio.studies.score_surrogate import (
     runs_chosen,
 )
 from mechanobio.studies.search import descend, promising_starts
-from mechanobio.studies.subjects import ImagedSubject
 from mechanobio.surrogates.arrays import Array
 
 RUNS_A_ROUND = 4
@@ -51,7 +50,6 @@ class Proposal:
 
 def propose(campaign: Campaign, scorer: Scorer, goal: Goal) -> Proposal:
     """Rounds of runs in the tail of the most hopeful plan, until the surrogate is sure of it."""
-    is_noisy = isinstance(campaign.subject, ImagedSubject)
 
     def is_new(points: Array) -> bool:
         """Doubtful points that the campaign has already are failed runs, and would fail again."""
@@ -60,7 +58,8 @@ def propose(campaign: Campaign, scorer: Scorer, goal: Goal) -> Proposal:
     def next_step(runs: Runs, spent: float) -> Array | Proposal:
         # One set of hyperparameters: a mixture would make the million predictions too slow.
         method = surrogates.Linear(kernel="matern52")
-        odds = _Odds(ScoreSurrogate(runs, scorer, method=method, noise=is_noisy), goal, runs)
+        noise = [bool(each) for each in runs.noise_by_level]
+        odds = _Odds(ScoreSurrogate(runs, scorer, method=method, noise=noise), goal, runs)
         hopeful = odds.most_hopeful()
         doubtful = odds.doubtful_points(hopeful)
         if spent < _EXPLORING and is_new(doubtful):

@@ -17,7 +17,8 @@ _STREAM = 2**31  # of the study's seed, which no hypercube uses
 def confirm(campaign: Campaign, scorer: Scorer, goal: Goal, proposal: Proposal) -> xr.Dataset:
     """The draws depend only on the seed and the uncertain inputs, and more extend the same ones.
 
-    A run that fails breaks the constraints, and has the worst objective.
+    A run that fails breaks the constraints, and has the worst objective. So does one that ends
+    before the objective's event.
     """
     assert goal.probability
     space, level = campaign.subject.space, campaign.levels[-1]
@@ -32,6 +33,8 @@ def confirm(campaign: Campaign, scorer: Scorer, goal: Goal, proposal: Proposal) 
         if point in results:
             scores = scorer(inputs[row], results[point])
             objective[row], met[row] = scores[0], (scores[1:] >= 0).all()
+            if goal.objective.of in scorer.unreached(results[point]):
+                objective[row] = np.inf
 
     share = stats.binomtest(int(met.sum()), met.size).proportion_ci(CONFIDENCE)
     ends = stats.quantile_test(objective, p=goal.probability).confidence_interval(CONFIDENCE)

@@ -9,46 +9,64 @@ import xarray as xr
 from mpi4py import MPI
 
 from mechanobio.core.case import Case
+from mechanobio.core.files import write_whole
 from mechanobio.core.goals import Goal
-from mechanobio.core.parallel import on_root
-from mechanobio.core.results import stored_attributes, write_stored, write_whole
+from mechanobio.core.output import OutputFolder
+from mechanobio.core.parallel import on_root, require_one_job
+from mechanobio.core.results import RESULT, stored_attributes, write_stored
 from mechanobio.studies import learning, optimisation, store
 from mechanobio.studies.confirmation import CONFIDENCE
-from mechanobio.studies.folders import make_room, writing
 from mechanobio.studies.labelled import unit_of
 
 OPTIMUM, BEST_RUN, SEARCH, CONFIRMATION = "optimum.toml", "best", "search", "confirmation.nc"
 LEARNED, COMPARISON = "learned.toml", "comparison.nc"
+_NEXT_SEARCH = "next-search"
 
 
 def optimise(
     case: Case, out: Path, overwrite: bool, progress: bool, comm: MPI.Intracomm
 ) -> optimisation.Optimum:
-    on_root(comm, lambda: make_room([out / OPTIMUM, out / BEST_RUN / "result.nc"], overwrite))
-    search = partial(optimisation.optimise, case, store=out / SEARCH, progress=progress, comm=comm)
+    require_one_job(comm)
+    of_its_run = [f"{BEST_RUN}/{pattern}" for pattern in (*case.settings.files, RESULT)]
+    with OutputFolder(out, [*of_its_run, CONFIRMATION, OPTIMUM], overwrite, comm) as output:
+        best, searched = _search(case, output.path, overwrite, progress, comm)
+        assert best.case
+        level = best.confirmation.attrs["level"] if best.confirmation else None
+        best.case.run(level, out=output.draft / BEST_RUN, comm=comm)
+        text = best.case.to_toml(output.path)
+
+        def write() -> None:
+            write_whole(text.encode(), output.draft / OPTIMUM)
+            if best.confirmation:
+                confirmation = best.confirmation.assign_attrs(stored_attributes())
+                write_stored(confirmation, output.draft / CONFIRMATION)
+
+        on_root(comm, write)
+        output.publish()
+        if searched.name == _NEXT_SEARCH:
+            on_root(comm, lambda: store.replace(output.path / SEARCH, by=searched))
+    return best
+
+
+def _search(
+    case: Case, out: Path, overwrite: bool, progress: bool, comm: MPI.Intracomm
+) -> tuple[optimisation.Optimum, Path]:
+    """And its store. Another case's is kept until this one's optimum has been written."""
+    search = partial(optimisation.optimise, case, progress=progress, comm=comm)
+    first, second = out / SEARCH, out / _NEXT_SEARCH
+    if on_root(comm, lambda: (first / store.DESIGN).exists() or not second.exists()):
+        try:
+            return search(store=first), first
+        except store.AnotherStudyError:
+            if not overwrite:
+                raise
     try:
-        best = search()
+        return search(store=second), second
     except store.AnotherStudyError:
         if not overwrite:
             raise
-        on_root(comm, lambda: store.clear(out / SEARCH))
-        best = search()
-    assert best.case
-    text = best.case.to_toml(out)
-
-    def write() -> None:
-        with writing(out):
-            write_whole(text.encode(), out / OPTIMUM)
-            (out / CONFIRMATION).unlink(missing_ok=True)  # it would be of an earlier plan
-            if best.confirmation:
-                write_stored(
-                    best.confirmation.assign_attrs(stored_attributes()), out / CONFIRMATION
-                )
-
-    on_root(comm, write)
-    level = best.confirmation.attrs["level"] if best.confirmation else None
-    best.case.run(level, out=out / BEST_RUN, overwrite=overwrite, comm=comm)
-    return best
+        on_root(comm, lambda: store.clear(second))
+        return search(store=second), second
 
 
 def summary_of_optimum(best: optimisation.Optimum) -> str:
@@ -74,9 +92,8 @@ def _of_the_run(best: optimisation.Optimum, goal: Goal) -> Iterator[str]:
 
 
 def _of_the_confirmation(best: optimisation.Optimum, goal: Goal) -> Iterator[str]:
-    found, objective = best.confirmation, goal.maximise or goal.minimise
+    found, objective = best.confirmation, goal.objective
     assert found
-    assert objective
     assert goal.probability
     asked, interval = f"{100 * goal.probability:g}%", f"{CONFIDENCE:.0%} interval"
     yield (
@@ -108,11 +125,13 @@ def _of_the_confirmation(best: optimisation.Optimum, goal: Goal) -> Iterator[str
 
 
 def learn(case: Case, experiments: Path, out: Path, afresh: bool, overwrite: bool) -> xr.Dataset:
-    make_room([out / LEARNED, out / COMPARISON], overwrite)
-    learned = learning.learn(case, experiments, afresh)
-    with writing(out):
-        write_whole(learned.case.to_toml(out).encode(), out / LEARNED)
-        write_stored(learned.comparison.assign_attrs(stored_attributes()), out / COMPARISON)
+    with OutputFolder(out, [COMPARISON, LEARNED], overwrite) as output:
+        learned = learning.learn(case, experiments, afresh)
+        write_whole(learned.case.to_toml(out).encode(), output.draft / LEARNED)
+        write_stored(
+            learned.comparison.assign_attrs(stored_attributes()), output.draft / COMPARISON
+        )
+        output.publish()
     return learned.comparison
 
 

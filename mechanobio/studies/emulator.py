@@ -10,10 +10,21 @@ import numpy as np
 import xarray as xr
 
 from mechanobio import surrogates
+from mechanobio.core.bounds import UNBOUNDED, OutputBounds, checked_bounds
 from mechanobio.core.errors import InputError, suggest
-from mechanobio.core.results import read_stored, stored_attributes, write_stored
+from mechanobio.core.horizons import HORIZON
+from mechanobio.core.memory import memory_of_result, usable_memory
+from mechanobio.core.results import (
+    SURROGATE_FORMAT,
+    read_stored,
+    stored_attributes,
+    with_storable_names,
+    write_stored,
+)
 from mechanobio.core.spreadsheets import Columns, Spreadsheet
+from mechanobio.studies.alignment import stacked
 from mechanobio.studies.calibration import calibrate
+from mechanobio.studies.failure_region import FailureRegion
 from mechanobio.studies.labelled import Labelled
 from mechanobio.studies.propagation import forecast, propagate
 from mechanobio.studies.runs import Runs
@@ -41,25 +52,32 @@ class Emulator(Labelled):
 
     def predict(self, inputs: Columns) -> xr.Dataset:
         """The `mean` and `sd` for each `row` of inputs, and whether that is `extrapolated`."""
-        sheet = Spreadsheet.given(inputs, [*self.space.names, *self.space.short_names])
-        points = self.space.points_in(sheet)
+        points = self.space.points_in(inputs)
+        if (needed := 2 * memory_of_result(len(points) * self.template.size)) > usable_memory():
+            raise InputError(
+                f"{len(points):,} rows of {self.name} need {needed / 1e9:.3g} GB of memory; "
+                "give fewer at a time, or use `mechanobio predict`, which writes them in pieces"
+            )
+        return self.predict_at(points)
+
+    def predict_at(self, points: Array) -> xr.Dataset:
         mean, variance = self.moments(points)
+        mean[self.is_unreached(mean, variance)] = np.inf
+        moments = {"mean": self.label(mean, "row"), "sd": self.label(np.sqrt(variance), "row")}
+        return xr.Dataset(moments).merge(self.rows_of(points))
+
+    def rows_of(self, points: Array) -> xr.Dataset:
+        """The inputs of a prediction, and whether each row is `extrapolated`."""
         columns = {
-            name: ("row", values, {"units": each.unit or "1"})
+            name: ("row", values, {"units": each.unit or each.bare_unit or "1"})
             for (name, each), values in zip(self.space.inputs.items(), points.T, strict=True)
         }
-        outside = self.surrogate.outside(self.space.scaled(points))
-        variables = {
-            "mean": self.label(mean, "row"),
-            "sd": self.label(np.sqrt(variance), "row"),
-            "extrapolated": ("row", outside),
-        }
-        return xr.Dataset(variables, coords=columns)
+        return xr.Dataset({"extrapolated": ("row", self.extrapolates(points))}, columns)
 
     def validate(self) -> xr.Dataset:
         """Errors on held-out finest runs, beside surrogates of the finest and cheapest level alone.
 
-        With no such runs, each finest run is left out in turn.
+        With no such runs, each finest run is left out in turn. Each time and place is judged too.
         """
         return validate(self, self.held_out_points, self.held_out)
 
@@ -106,24 +124,47 @@ def fit(
     output: str,
     *,
     method: str | AnyMethod = "auto",
-    noise: bool | None = None,
+    noise: bool | Sequence[bool | None] | None = None,
+    bounds: OutputBounds | None = None,
     seed: int = 0,
 ) -> Emulator:
-    """Fit a multi-fidelity surrogate to one output of a campaign."""
+    """Fit a multi-fidelity surrogate to one output of a campaign.
+
+    `noise` and the output's `bounds` are by default those that the study or the model declares.
+    """
     runs.require(FEWEST_RUNS)
-    outputs = [batch[output] for batch in runs.levels.values()]
+    batches = [*runs.levels.values(), runs.validation]
+    variables = [variable for batch in batches for variable in batch.variables(output)]
+    values = stacked(variables, batches[-2].variables(output)[0])
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{output} cannot be studied: it is not made of real numbers")
+    low, high = checked_bounds(bounds or runs.bounds.get(output, UNBOUNDED), "bounds")
+    if values.attrs.pop(HORIZON, None) is not None and np.isinf(values).any():
+        high = values.attrs[HORIZON] = min(each.attrs[HORIZON] for each in variables)
+        values = values.clip(max=high)
+    *outputs, held_out = np.split(values.values, np.cumsum(list(map(len, batches)))[:-1])
     inputs = [runs.space.scaled(batch.points) for batch in runs.levels.values()]
-    surrogate = surrogates.fit(
-        inputs,
-        [each.values for each in outputs],
-        seed,
-        method=method,
-        noise=noise,
-        bounds=runs.space.scaled_bounds,
-    )
-    held_out = runs.validation[output].values if runs.validation else outputs[-1].values[:0]
+    try:
+        surrogate = surrogates.fit(
+            inputs,
+            outputs,
+            seed,
+            method=method,
+            noise=runs.noise_by_level if noise is None else noise,
+            bounds=runs.space.scaled_bounds,
+            output_bounds=(low, high),
+        )
+    except InputError as error:
+        raise InputError(f"{output}: {error}") from None
+    failed = [runs.space.scaled(runs.failed_points(level)) for level in runs.levels]
     return Emulator(
-        surrogate, runs.space, outputs[-1][0], runs.validation.points, held_out, runs.description
+        surrogate,
+        runs.space,
+        values[-1 - len(held_out)].astype(float),
+        FailureRegion(inputs, failed),
+        runs.validation.points,
+        held_out,
+        runs.description,
     )
 
 
@@ -133,7 +174,7 @@ def save_emulators(emulators: Sequence[Emulator], path: Path) -> None:
     attributes = {"subject": first.description, "space": first.space.to_json()}
     groups = {
         "/": xr.Dataset(
-            attrs=stored_attributes()
+            attrs=stored_attributes(SURROGATE_FORMAT)
             | attributes
             | {"outputs": "\n".join(each.name for each in emulators)}
         )
@@ -144,7 +185,13 @@ def save_emulators(emulators: Sequence[Emulator], path: Path) -> None:
             "held_out": each.label(each.held_out, "held_out_run"),
             "held_out_inputs": (("held_out_run", "uncertain_input"), each.held_out_points),
         }
-        groups[f"/labels_{index}"] = xr.Dataset({"template": each.template, **held_out})
+        failed = each.failures.failed
+        failures = {
+            "failed_inputs": (("failed_run", "uncertain_input"), np.vstack(failed)),
+            "failed_level": ("failed_run", np.repeat(range(len(failed)), list(map(len, failed)))),
+        }
+        labels = xr.Dataset({"template": each.template, **held_out, **failures})
+        groups[f"/labels_{index}"] = with_storable_names(labels)
     write_stored(xr.DataTree.from_dict(groups), path)
 
 
@@ -159,10 +206,17 @@ def open_surrogate(path: str | PathLike[str], output: str | None = None) -> Emul
         raise InputError(f"{file}: has no surrogate of {output!r}; {suggest(output, names)}")
     index, header = names.index(output) if output else 0, _header(file)
     labels = read_stored(file, f"labels_{index}")
+    stored = storage.from_dataset(read_stored(file, f"surrogate_{index}"))
+    inputs = stored.data.inputs
+    failed = [x[:0] for x in inputs]  # format 1 does not record them
+    if "failed_level" in labels:
+        points, levels = labels["failed_inputs"].values, labels["failed_level"].values
+        failed = [points[levels == level] for level in range(len(inputs))]
     return Emulator(
-        surrogates.Surrogate(storage.from_dataset(read_stored(file, f"surrogate_{index}"))),
+        surrogates.Surrogate(stored),
         Space.from_json(header["space"]),
         labels["template"].rename(names[index]),
+        FailureRegion(inputs, failed),
         labels["held_out_inputs"].values,
         labels["held_out"].values,
         header["subject"],

@@ -79,7 +79,8 @@ class _Ensemble:
         """Raise the power to 1, in stages that each leave enough walkers to go on from."""
         for stage in range(_MOST_STAGES, 0, -1):
             walkers, values = self._state.coords, self._state.blobs
-            rise = _bearable_rise(values, 1 - self._power) if stage > 1 else 1 - self._power
+            rise = 1 - self._power
+            rise = _bearable_rise(walkers, values, rise) if stage > 1 else rise
             last = rise == 1 - self._power
             self._power += rise
             rows = self._random.choice(len(values), len(values), p=special.softmax(rise * values))
@@ -110,10 +111,16 @@ class _Ensemble:
         return self._power * values - (points**2).sum(axis=1) / 2
 
 
-def _bearable_rise(log_likelihoods: Array, most: float) -> float:
+def _bearable_rise(walkers: Array, log_likelihoods: Array, most: float) -> float:
+    """Copies of a walker that has not moved count as one, or it would take the ensemble over."""
+    _, first, copies = np.unique(walkers, axis=0, return_index=True, return_counts=True)
+
+    def effective(rise: float) -> float:
+        weights = special.softmax(rise * log_likelihoods[first] + np.log(copies))
+        return float(1 / (weights @ weights))
+
     def surplus(log_rise: float) -> float:
-        weights = special.softmax(np.exp(log_rise) * log_likelihoods)
-        return float(1 / (weights @ weights) - _SURVIVING * weights.size)
+        return effective(np.exp(log_rise)) - min(_SURVIVING * len(walkers), 0.7 * effective(0))
 
     if surplus(np.log(most)) >= 0:
         return most
@@ -137,7 +144,8 @@ class _Mixture:
     def __init__(self, points: Array, random: np.random.RandomState) -> None:
         size = points.shape[1]
         overall = np.atleast_2d(np.cov(points.T))
-        overall += np.diag(1e-12 * overall.diagonal() + 1e-30)
+        # Fewer distinct points than inputs leave it singular, in a direction of no one input.
+        overall += np.diag(1e-7 * overall.diagonal() + 1e-20)
         points = np.unique(points, axis=0)
         anchors = random.permutation(points)[:_MOST_KERNELS]
         apart = cdist(anchors, points, "mahalanobis", VI=np.linalg.inv(overall))

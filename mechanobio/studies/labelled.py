@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mechanobio.core.horizons import HORIZON
+from mechanobio.studies.failure_region import FailureRegion
 from mechanobio.studies.space import Space
 from mechanobio.surrogates import ExtrapolationWarning, Surrogate
 from mechanobio.surrogates.arrays import Array
@@ -24,10 +26,27 @@ class Labelled:
     space: Space
     template: xr.DataArray
     """One run's output, for its dimensions, coordinates and unit."""
+    failures: FailureRegion
 
     @property
     def name(self) -> str:
         return str(self.template.name)
+
+    @property
+    def horizon(self) -> float | None:
+        """Of an event that some runs ended before. The surrogate has those at this time."""
+        return self.template.attrs.get(HORIZON)
+
+    def is_unreached(self, mean: Array, variance: Array) -> Array:
+        """Whether that is likelier than not. At even odds, the mean is 0.68 sd from the horizon."""
+        if self.horizon is None:
+            return np.zeros(mean.shape, dtype=bool)
+        return mean + 0.68 * np.sqrt(variance) >= self.horizon
+
+    def extrapolates(self, points: Array) -> Array:
+        """For each point, whether it is beyond the runs' range, or where they failed."""
+        scaled = self.space.scaled(points)
+        return self.surrogate.outside(scaled) | self.failures.holds(scaled)
 
     def column_names(self) -> list[str]:
         """Those that a table of measurements may have."""
@@ -43,7 +62,8 @@ class Labelled:
     def part(self, entries: Array) -> "Labelled":
         """For these flat indices into the output alone, which is cheaper to predict."""
         template = xr.DataArray(self.template.values.ravel()[entries], dims="entry")
-        return Labelled(Surrogate(self.surrogate.fit.of_outputs(entries)), self.space, template)
+        surrogate = Surrogate(self.surrogate.fit.of_outputs(entries))
+        return Labelled(surrogate, self.space, template, self.failures)
 
     def at(self, place: Mapping[str, Any]) -> "Labelled":
         """Likewise for what xarray's `sel` picks, with its labels."""

@@ -9,8 +9,11 @@ import xarray as xr
 from mechanobio.core.case import refusal
 from mechanobio.core.errors import suggest
 from mechanobio.core.goals import Constraint, Goal, Quantity
+from mechanobio.core.horizons import HORIZON, for_searching
+from mechanobio.core.keys import Key
 from mechanobio.core.units import Unit, unit_of
 from mechanobio.studies import labelled
+from mechanobio.studies.alignment import in_the_unit_of
 from mechanobio.studies.measurements import looks_like_a_percentage
 from mechanobio.studies.runs import Batch
 from mechanobio.studies.space import Space
@@ -20,13 +23,18 @@ from mechanobio.surrogates.arrays import Array
 class Scorer:
     def __init__(self, goal: Goal, space: Space, source: str) -> None:
         self._goal, self._space, self._source = goal, space, Path(source)
+        self._first: dict[Key, xr.DataArray] = {}
 
     def __call__(self, point: Array, result: xr.Dataset) -> Array:
-        """The objective, and then a slack for each bound, which is negative where it is broken."""
+        """The objective, and then a slack for each bound, which is negative where it is broken.
+
+        The time of an event has one more bound: it has to be reached.
+        """
         scores = []
         for key, quantity in self._goal.quantities().items():
             try:
-                values = self.value_of(quantity, point, result)
+                values = for_searching(self.value_of(quantity, point, result))
+                values = in_the_unit_of(values, self._first.setdefault(key, values))
                 if isinstance(quantity, Constraint):
                     scores += _slacks(quantity, values)
                 elif values.size > 1:
@@ -34,6 +42,8 @@ class Scorer:
                     raise ValueError(f"varies over {along}; pick an entry with at, or give over")
                 else:
                     scores.append(-values.item() if self._goal.maximise else values.item())
+                if HORIZON in values.attrs:
+                    scores.append(values.attrs[HORIZON] - values.item())
             except ValueError as error:
                 raise refusal(
                     self._source, [(("optimise", *key), f"{quantity.of}: {error}")]
@@ -42,6 +52,11 @@ class Scorer:
 
     def of_batch(self, batch: Batch) -> Array:
         return np.array(list(map(self, batch.points, batch.results)))
+
+    def unreached(self, result: xr.Dataset) -> list[str]:
+        """The events of the goal that this run ended before."""
+        names = {each.of for each in self._goal.quantities().values()} & set(map(str, result))
+        return [name for name in sorted(names) if np.isinf(result[name]).any()]
 
     def refuse_percentages(self, results: Sequence[xr.Dataset]) -> None:
         """A bare bound far above an output that is a fraction in all these runs."""

@@ -3,6 +3,8 @@
 The search is over quantiles: each input's place between its bounds, from 0 to 1.
 """
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -17,11 +19,12 @@ from mechanobio.core.case import Case
 from mechanobio.core.errors import ComputationError, InputError
 from mechanobio.core.goals import Goal
 from mechanobio.core.model import LearnedModel
-from mechanobio.core.parallel import on_root
+from mechanobio.core.parallel import on_root, require_one_job
 from mechanobio.studies.campaign import Campaign, campaign_of, warn_of_failures
 from mechanobio.studies.chances import propose
 from mechanobio.studies.confirmation import confirm
 from mechanobio.studies.emulator import FEWEST_RUNS
+from mechanobio.studies.functions import Function
 from mechanobio.studies.objectives import Scorer
 from mechanobio.studies.posing import pose
 from mechanobio.studies.runs import Runs
@@ -33,7 +36,7 @@ from mechanobio.studies.score_surrogate import (
     spread_of,
 )
 from mechanobio.studies.search import best_row, descend, evolve, promising_starts, violation
-from mechanobio.studies.subjects import Function, Subject, subject_of
+from mechanobio.studies.subjects import Subject, subject_of
 from mechanobio.surrogates.arrays import Array
 
 
@@ -66,6 +69,8 @@ def optimise(
     model: Case | Function,
     *,
     store: str | PathLike[str] | None = None,
+    noise: bool | Mapping[str, bool] | None = None,
+    time_limit: float | None = None,
     progress: bool = False,
     comm: MPI.Intracomm = MPI.COMM_WORLD,
     **keys: Any,
@@ -75,6 +80,7 @@ def optimise(
     For a function, `vary` lists the inputs to vary, by default all; the others are uncertain.
     With a `store`, the runs of a search through a surrogate are kept, and it resumes.
     """
+    require_one_job(comm)
     goal, posed = pose(model, keys)
     subject = subject_of(posed)
     scorer = Scorer(goal, subject.space, subject.name)
@@ -82,19 +88,22 @@ def optimise(
     if goal.method == "direct" or (goal.method == "auto" and is_cheap and not goal.probability):
         found = on_root(comm, lambda: _directly(subject, scorer))
     else:
-        _try_the_goal(subject, scorer, comm)
         search = _under_uncertainty if goal.probability else _through_a_surrogate
-        study = {"runs": _first_runs(subject, goal)}
+        study = {"runs": _first_runs(subject, goal), "noise": noise, "time_limit": time_limit}
         with campaign_of(posed, study, store, comm, progress) as campaign:
+            _try_the_goal(campaign, scorer)
             cheapest = campaign.complete().levels[campaign.levels[0]]
             scorer.refuse_percentages(cheapest.results)
             found = search(campaign, scorer, goal)
 
     values = dict(zip(goal.vary, found.point.tolist(), strict=False))
     if not goal.probability and violation(scorer(found.point, found.result)):
+        unreached = "".join(
+            f", where {name} is not reached" for name in scorer.unreached(found.result)
+        )
         raise ComputationError(
             f"{subject.name}: none of {found.runs:,} runs met the constraints; "
-            f"the nearest was at {_place(goal, found.point)}"
+            f"the nearest was at {_place(goal, found.point)}{unreached}"
         )
     written = {name: subject.space.inputs[name].written(value) for name, value in values.items()}
     quantities = [
@@ -117,14 +126,9 @@ def _place(goal: Goal, point: Array) -> str:
     return ", ".join(f"{name} = {value:.5g}" for name, value in zip(goal.vary, point, strict=False))
 
 
-def _try_the_goal(subject: Subject, scorer: Scorer, comm: MPI.Intracomm) -> None:
-    """On one cheap run, so that a misspelt goal does not wait for a campaign."""
-    (middle,) = subject.space.at_scores(np.zeros((1, len(subject.space))))
-    try:
-        result = subject.run(middle, subject.levels[0], comm)
-    except ComputationError:
-        return
-    scorer(middle, result)
+def _try_the_goal(campaign: Campaign, scorer: Scorer) -> None:
+    """So that a misspelt goal does not wait for a campaign."""
+    scorer.of_batch(campaign.pilot())
 
 
 def _directly(subject: Subject, scorer: Scorer) -> _Found:
@@ -180,7 +184,7 @@ def _through_a_surrogate(campaign: Campaign, scorer: Scorer, goal: Goal) -> _Fou
 
 
 def _most_hopeful(runs: Runs, scorer: Scorer) -> Array | None:
-    surrogate = ScoreSurrogate(runs, scorer)
+    surrogate = ScoreSurrogate(runs, scorer, noise=runs.noise_by_level)
 
     def hoped_for(quantiles: Array) -> Array:
         mean, deviation = surrogate.moments(quantiles)
@@ -202,10 +206,15 @@ def _under_uncertainty(campaign: Campaign, scorer: Scorer, goal: Goal) -> _Found
     (point,) = subject.space.at_scores(ndtri(typical))
     if not proposal.is_feasible:
         doubt = "" if proposal.converged else ". It is still unsure: raise optimise.rounds"
+        runs = campaign.complete().levels[campaign.levels[-1]].results
+        names = Counter(name for result in runs for name in scorer.unreached(result))
+        unreached = "".join(
+            f". {name} was not reached in {count} runs" for name, count in names.items()
+        )
         raise ComputationError(
             f"{subject.name}: a surrogate of {proposal.runs:,} runs found nothing that meets the "
             f"constraints with probability {goal.probability:g}; "
-            f"the nearest was at {_place(goal, point)}{doubt}"
+            f"the nearest was at {_place(goal, point)}{doubt}{unreached}"
         )
     results = campaign.results(campaign.levels[-1], campaign.plan.find_or_add(typical))
     if not results:

@@ -23,7 +23,7 @@ class Plan(BaseModel):
     validation: list[int] = Field(default_factory=list)
 
     def scores(self, points: list[int]) -> Array:
-        return ndtri(np.array(self.quantiles)[points])
+        return ndtri([self.quantiles[point] for point in points])
 
     def extend(
         self, counts: Mapping[str, int], validation_runs: int, inputs: int, seed: int

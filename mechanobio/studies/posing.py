@@ -15,8 +15,8 @@ from mechanobio.core.errors import suggest
 from mechanobio.core.goals import Goal
 from mechanobio.core.keys import parse_key
 from mechanobio.core.tables import Fault, faults_in
+from mechanobio.studies.functions import Function
 from mechanobio.studies.space import Space
-from mechanobio.studies.subjects import Function
 
 
 def pose(model: Case | Function, keys: dict[str, Any]) -> tuple[Goal, Case | Function]:

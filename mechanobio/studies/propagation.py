@@ -37,23 +37,30 @@ def propagate(model: Labelled, count: int, inputs: Mapping[str, Any], seed: int)
             )
 
     mean, variance = model.moments(points)
-    with_surrogate = mean + np.sqrt(variance) * random.normal(
-        size=(count, *[1] * model.template.ndim)
-    )
+    errors = np.sqrt(variance) * random.normal(size=(count, *[1] * model.template.ndim))
+    ends = np.reshape(model.surrogate.output_range(), (2, *model.template.shape))
+    with_surrogate = np.clip(mean + errors, *ends)
+    unreached = model.is_unreached(mean, variance)
+
+    def quantiles(values: Array) -> xr.DataArray:
+        found = np.quantile(values, QUANTILES, axis=0)
+        is_beyond = np.greater.outer(QUANTILES, 1 - unreached.mean(axis=0))
+        return model.label(np.where(is_beyond, np.inf, found), "probability")
+
+    unbounded = np.where(unreached.any(axis=0), np.inf, 0)
     return xr.Dataset(
         {
-            "mean": model.label(mean.mean(axis=0)),
-            "sd": model.label(mean.std(axis=0, ddof=1)),
+            "mean": model.label(mean.mean(axis=0) + unbounded),
+            "sd": model.label(mean.std(axis=0, ddof=1) + unbounded),
             "surrogate_sd": model.label(np.sqrt(variance.mean(axis=0))),
-            "quantiles": model.label(np.quantile(mean, QUANTILES, axis=0), "probability"),
-            "quantiles_with_surrogate": model.label(
-                np.quantile(with_surrogate, QUANTILES, axis=0), "probability"
-            ),
+            "quantiles": quantiles(mean),
+            "quantiles_with_surrogate": quantiles(with_surrogate),
         },
         coords={"probability": QUANTILES},
         attrs={
             "count": count,
-            "extrapolated": float(model.surrogate.outside(model.space.scaled(points)).mean()),
+            "extrapolated": float(model.extrapolates(points).mean()),
+            "not_reached": float(unreached.mean()),
         },
     )
 

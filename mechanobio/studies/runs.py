@@ -1,12 +1,14 @@
 """The results of a campaign."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import xarray as xr
 
+from mechanobio.core.bounds import OutputBounds
 from mechanobio.core.errors import ComputationError, InputError, suggest
+from mechanobio.studies.alignment import stacked
 from mechanobio.studies.space import Space
 from mechanobio.surrogates.arrays import Array
 
@@ -40,20 +42,15 @@ class Batch:
 
     def __getitem__(self, output: str) -> xr.DataArray:
         """One variable of every run, along a first dimension `run`."""
-        first = self.results[0]
-        if output not in first.data_vars:
-            raise InputError(
-                f"{output!r} is not an output; {suggest(output, map(str, first.data_vars))}"
-            )
-        if any(
-            output not in result or result[output].shape != first[output].shape
-            for result in self.results
-        ):
-            raise InputError(f"{output} cannot be studied: its shape differs from run to run")
-        values = np.stack([result[output].values for result in self.results])
-        return xr.DataArray(
-            values, first[output].coords, ("run", *first[output].dims), output, first[output].attrs
-        )
+        variables = self.variables(output)
+        return stacked(variables, variables[0])
+
+    def variables(self, output: str) -> list[xr.DataArray]:
+        for result in self.results:
+            if output not in result.data_vars:
+                known = map(str, result.data_vars)
+                raise InputError(f"{output!r} is not an output; {suggest(output, known)}")
+        return [result[output] for result in self.results]
 
 
 @dataclass(frozen=True)
@@ -66,6 +63,9 @@ class Runs:
     failures: list[Failure]
     description: str
     """The case, or the function's source."""
+    bounds: Mapping[str, OutputBounds] = field(default_factory=dict)
+    noise: bool | Mapping[str, bool] | None = None
+    """As it was declared, for all levels or by level."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{len(batch)} {level}" for level, batch in self.levels.items())
@@ -77,6 +77,20 @@ class Runs:
     def seconds(self) -> float:
         """The cost of the runs that a surrogate is fitted to."""
         return sum(batch.seconds for batch in self.levels.values())
+
+    @property
+    def costs(self) -> Array:
+        """For each level, the seconds of a new point, which is run on the levels below too."""
+        return np.cumsum([batch.seconds / len(batch) for batch in self.levels.values()])
+
+    @property
+    def noise_by_level(self) -> list[bool | None]:
+        noise = self.noise
+        return [noise.get(level) if isinstance(noise, Mapping) else noise for level in self.levels]
+
+    def failed_points(self, level: str) -> Array:
+        rows = [list(each.inputs.values()) for each in self.failures if each.level == level]
+        return np.reshape(rows, (len(rows), len(self.space)))
 
     def thinned(self, most: int) -> "Runs":
         """With no more than so many runs of each level, taken evenly through it."""

@@ -1,5 +1,6 @@
 """The uncertain inputs of a study. Points are rows of values in the inputs' own units."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from mechanobio.core.errors import InputError, suggest
 from mechanobio.core.keys import format_key
-from mechanobio.core.spreadsheets import Spreadsheet
+from mechanobio.core.spreadsheets import Columns, Spreadsheet
 from mechanobio.core.tables import faults_in
 from mechanobio.core.uncertain import Distribution, Input
 from mechanobio.surrogates.arrays import Array
@@ -46,12 +47,17 @@ class Space:
 
     @property
     def short_names(self) -> list[str]:
-        """The last part of each dotted key, where no other has it too."""
-        ends = [name.rpartition(".")[2] for name in self.inputs]
-        return [
-            end if ends.count(end) == 1 else name
-            for name, end in zip(self.inputs, ends, strict=True)
-        ]
+        return [aliases[-1] for aliases in self.aliases.values()]
+
+    @property
+    def aliases(self) -> dict[str, list[str]]:
+        """Each dotted key, its last part and that before a final "value", if no other has them."""
+        ends = {
+            name: {each.rpartition(".")[2]: None for each in (name, name.removesuffix(".value"))}
+            for name in self.inputs
+        }
+        counts = Counter(end for each in ends.values() for end in each)
+        return {name: [name, *(end for end in ends[name] if counts[end] == 1)] for name in ends}
 
     @property
     def scaled_bounds(self) -> Array:
@@ -59,7 +65,7 @@ class Space:
 
     def named(self, name: str) -> str:
         """The input that has this name, in full or short."""
-        known = dict(zip([*self.short_names, *self.inputs], self.names * 2, strict=True))
+        known = {alias: own for own, aliases in self.aliases.items() for alias in aliases}
         if name not in known:
             raise InputError(f"{name!r} is not an uncertain input; {suggest(name, self.inputs)}")
         return known[name]
@@ -94,15 +100,15 @@ class Space:
             }
         )
 
-    def points_in(self, sheet: Spreadsheet) -> Array:
-        names = [
-            short if sheet.has(short) and not sheet.has(name) else name
-            for name, short in zip(self.inputs, self.short_names, strict=True)
-        ]
+    def points_in(self, table: Columns) -> Array:
+        aliases = self.aliases
+        sheet = Spreadsheet.given(table, [alias for each in aliases.values() for alias in each])
         return np.column_stack(
             [
-                sheet.numbers(name, each.unit)
-                for name, each in zip(names, self.inputs.values(), strict=True)
+                sheet.numbers(
+                    next(filter(sheet.has, aliases[name]), name), each.unit or each.bare_unit
+                )
+                for name, each in self.inputs.items()
             ]
         )
 

@@ -5,6 +5,7 @@ from os import PathLike
 
 from numpy.typing import ArrayLike
 
+from mechanobio.core.bounds import OutputBounds
 from mechanobio.core.errors import InputError, suggest
 from mechanobio.surrogates import storage
 from mechanobio.surrogates.auto import Auto
@@ -42,18 +43,20 @@ def fit(
     method: str | AnyMethod = "auto",
     noise: bool | Sequence[bool | None] | None = None,
     bounds: ArrayLike | None = None,
+    output_bounds: OutputBounds = (None, None),
 ) -> Surrogate:
     """Fit a surrogate to an array of `inputs` and one of `outputs` for each level, cheapest first.
 
     Both have a row for each run, and a run's outputs may have any shape. `noise` says whether all
     levels, or each, are noisy; with None, the default method finds out. `bounds` has the low and
-    high end of each input, and is by default the range of the runs.
+    high end of each input, and is by default the range of the runs. Predictions and draws keep
+    within `output_bounds`.
     """
     if isinstance(method, str):
         if method.lower() not in _METHODS:
             raise InputError(f"there is no method {method!r}; {suggest(method, _METHODS)}")
         method = _METHODS[method.lower()]
-    data = Data(inputs, outputs, bounds)
+    data = Data(inputs, outputs, bounds, output_bounds)
     by_level = list(noise) if isinstance(noise, Sequence) else [noise] * len(data.levels)
     if len(by_level) != len(data.levels) or any(
         each not in (True, False, None) for each in by_level

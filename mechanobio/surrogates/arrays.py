@@ -12,11 +12,16 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 
 COMPLEX_STEP = 1e-20
+ROUNDING = 1e-13  # relative to an output's largest value
 
 
 def not_negative(values: Array) -> Array:
     """Rounding can take a variance below zero."""
     return np.where(values.real > 0, values, 0)
+
+
+def clipped(values: Array, low: Array | float, high: Array | float) -> Array:
+    return np.where(values.real < low, low, np.where(values.real > high, high, values))
 
 
 def squares(values: Array) -> Array:

@@ -3,15 +3,23 @@
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+
+from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.kernels import Term
 from mechanobio.surrogates.methods import Method, Task
-from mechanobio.surrogates.profiles import Profile
-from mechanobio.surrogates.selection import Candidate, advantage, shares_of
+from mechanobio.surrogates.noise import is_noisy, with_noise
+from mechanobio.surrogates.risk import log_risk
 from mechanobio.surrogates.structure import Link, Nodes, Structure
+from mechanobio.surrogates.warp_search import likeliest_warp
+from mechanobio.surrogates.warping import Warp
 
 _NODES_FOR_ONE_OUTPUT, _NODES_FOR_A_GROUP = 48, 8  # predicting costs nodes times outputs
+_LEAST_SHARE_FOR_ONE_OUTPUT, _LEAST_SHARE_FOR_A_GROUP = 0.04, 0.25
 _RUNS_FOR_EACH_UNEVEN_INPUT = 6
-_TIE = 2.0  # in log score
+_SHARPNESS = 2.0  # a share falls as this power of the risk
+_TEMPERING = 0.1
+_CHANGE_OF_WARP = np.log(1.5)  # what a warp that differs from the level below's has to gain
 
 
 class Auto(Method):
@@ -20,60 +28,88 @@ class Auto(Method):
     name: Literal["auto"] = "auto"
 
     def choose(self, task: Task) -> list[Nodes]:
-        candidates = _fitted(task, _structures(task))
-        if task.noisy is None and _is_noisy(task, candidates):
-            return self.choose(replace(task, noisy=True))
-        nodes = _NODES_FOR_ONE_OUTPUT if task.runs.y.shape[1] == 1 else _NODES_FOR_A_GROUP
+        task = replace(task, warp=Warp(plateaus=True))
+        options = [_Option(task)]
+        if not task.noisy and (warp := likeliest_warp(replace(task, noisy=False))):
+            options.append(_Option(replace(task, warp=warp)))
+        return min(options, key=_Option.log_risk).mixture()
+
+
+class _Option:
+    """The candidates under one warp."""
+
+    def __init__(self, task: Task) -> None:
+        candidates = task.candidates(_structures(task))
+        if task.noisy is None:
+            noisy = with_noise(task, candidates[0].structure.link)
+            if task.warp.is_linear and is_noisy(task, noisy, candidates):
+                task = replace(task, noisy=True)
+                candidates = task.candidates(_structures(task))
+            else:
+                candidates.append(noisy.interpolating())
+        self._task, self._candidates = task, candidates
+        self._log_risks: Array | None = None
+
+    def log_risk(self) -> float:
+        below = self._task.footing.warp_below or Warp()
+        return self._risks().min() + _CHANGE_OF_WARP * (
+            below.is_linear != self._task.warp.is_linear
+        )
+
+    def mixture(self) -> list[Nodes]:
+        task, alone = self._task, self._task.footing.runs.y.shape[1] == 1
+        nodes = _NODES_FOR_ONE_OUTPUT if alone else _NODES_FOR_A_GROUP
+        least = _LEAST_SHARE_FOR_ONE_OUTPUT if alone else _LEAST_SHARE_FOR_A_GROUP
+        shares = np.exp(-_SHARPNESS * (self._risks() - self._risks().min()))
+        shares[shares < min(least * shares.sum(), 1)] = 0
+        # A tilted RBF kernel can fit closely and be far too sure. Its Matern twin tempers it.
+        tilted = [row for row, each in enumerate(self._candidates) if each.structure.kernel.tilted]
+        if tilted:
+            rough, smooth = tilted
+            shares[rough] = max(shares[rough], _TEMPERING * shares[smooth])
         return [
-            candidate.with_its_doubts(share, nodes, task.random)
-            for candidate, share in zip(candidates, shares_of(candidates), strict=True)
+            candidate.with_its_doubts(share, nodes, task.random).under(task.warp)
+            for candidate, share in zip(self._candidates, shares / shares.sum(), strict=True)
             if share
         ]
+
+    def _risks(self) -> Array:
+        if self._log_risks is None:
+            self._log_risks = np.array([log_risk(each, self._task) for each in self._candidates])
+        return self._log_risks
 
 
 def _structures(task: Task) -> list[Structure]:
     smooth, rough = Term("rbf", task.inputs), Term("matern52", task.inputs)
-    if task.runs.y.shape[1] > 1:
+    if task.footing.runs.y.shape[1] > 1:
         # A group's outputs would each need their own tilt, and their own nonlinear kernel.
         links: tuple[Link, ...] = ("none",) if task.runs.below is None else ("scaled", "offset")
         return [Structure(task.kernel(rough, warped=True), link) for link in links]
+    sloping = Structure(task.kernel(rough), degree=1)
     if task.runs.below is None:
         # Warps and tilts triple the hyperparameters, which few runs would only overfit.
         uneven = len(task.runs.x) >= _RUNS_FOR_EACH_UNEVEN_INPUT * len(task.inputs)
         flexible = [task.kernel(term, warped=uneven, tilted=uneven) for term in (rough, smooth)]
-        return [Structure(kernel) for kernel in dict.fromkeys([task.kernel(smooth), *flexible])]
+        kernels = [task.kernel(smooth), task.kernel(Term("matern32", task.inputs)), *flexible]
+        return [*map(Structure, dict.fromkeys(kernels)), sloping]
+    offset = Structure(task.kernel(rough), "offset")
+    if _lies_on_a_plateau(task):
+        return [offset]
     coupled = Term("rbf", task.with_below)
-    too_few_for_rho = len(task.runs.x) < 6
     return [
         Structure(task.kernel(rough), "scaled"),
         Structure(task.kernel(smooth), "scaled", degree=1),
         Structure(task.kernel(coupled), "scaled"),
         Structure(task.kernel(coupled, smooth), "scaled"),
-        Structure(task.kernel(smooth)),  # in case the level below is no help
-        *([Structure(task.kernel(rough), "offset")] if too_few_for_rho else []),
+        offset,
+        Structure(task.kernel(smooth)),  # these two in case the level below is no help
+        sloping,
         *([] if task.runs.nested else [Structure(task.kernel(smooth, rough), "scaled")]),
     ]
 
 
-def _fitted(task: Task, structures: list[Structure]) -> list[Candidate]:
-    return [Candidate(structure, task.runs, task.random) for structure in task.usable(structures)]
-
-
-def _is_noisy(task: Task, exact: list[Candidate]) -> bool:
-    # A second term with short length scales would pass for noise, so it is no rival.
-    exact = [each for each in exact if len(each.structure.kernel.terms) == 1]
-    link, (runs, inputs) = exact[0].structure.link, task.runs.x.shape
-    profiles: tuple[Profile, ...] = ("rbf", "matern52")
-    kernels = [replace(task, noisy=True).kernel(Term(each, task.inputs)) for each in profiles]
-    with_noise = _fitted(task, [Structure(kernel, link) for kernel in kernels])
-    noisy = max(with_noise, key=lambda candidate: candidate.scores.sum())
-
-    # A correction with no pattern over many close runs is noise, though a kernel can mimic it.
-    dense = task.level > 0 and runs >= 6 * 2**inputs
-    if dense and noisy.mostly_noise and advantage(noisy, exact) > -_TIE:
-        return True
-
-    # Otherwise noise has to win clearly, even against a rough function: kinks look like it.
-    margin = _TIE + 0.04 * min(runs, 100)
-    rougher = Structure(task.kernel(Term("matern32", task.inputs), warped=True), link)
-    return advantage(noisy, exact) > margin and advantage(noisy, _fitted(task, [rougher])) > margin
+def _lies_on_a_plateau(task: Task) -> bool:
+    """With all its runs, which a constant then fits perfectly, though the level below rises."""
+    return bool(task.footing.censored(replace(task.warp, censored=True)).all()) and not np.ptp(
+        task.runs.y
+    )

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 from scipy.spatial import KDTree
 
 from mechanobio.surrogates.arrays import Array, matching_rows
+from mechanobio.surrogates.footing import Footing, Lower
 from mechanobio.surrogates.gaps import Gaps
 from mechanobio.surrogates.level import Level, Moments
 from mechanobio.surrogates.structure import Nodes, Runs
@@ -16,30 +18,40 @@ _ENTRIES_AT_ONCE = 400_000  # to stay in the processor's cache
 
 
 class Chain:
-    """`choose` gives the mixture for a level's index and runs. Each level is fitted alone."""
+    """`choose` gives the mixture for a level's index and footing. Each level is fitted alone.
+
+    `bounds` has a row for the outputs' low ends, and one for their high ends.
+    """
 
     def __init__(
-        self, data: Sequence[Runs], choose: Callable[[int, Runs], Sequence[Nodes]]
+        self,
+        data: Sequence[Runs],
+        bounds: Array,
+        choose: Callable[[int, Footing], Sequence[Nodes]],
     ) -> None:
-        self.levels = [Level(choose(0, data[0]), data[0])]
+        self.levels: list[Level] = []
+        self._footings: list[Footing] = []
         self._gaps: dict[int, Gaps] = {}
-        for index, runs in enumerate(data[1:], start=1):
-            lower = self.levels[-1]
-            twins = matching_rows(runs.x, lower.runs.x)
-            below, missing = lower.runs.y[twins], np.flatnonzero((twins < 0) | lower.noisy)
-            below[missing], variance = self.predict(runs.x[missing], index - 1)
-            runs = replace(runs, below=below, nested=not missing.size)
-            self.levels.append(Level(choose(index, runs), runs))
-            if missing.size:
-                self._gaps[index] = Gaps(
-                    self.levels[-1], missing, variance, _spacing(data[0].x) / 2
-                )
+        self._held_out: dict[int, Moments] = {}
+        lower = None
+        for index, runs in enumerate(data):
+            self._footings.append(footing := Footing(runs, bounds, lower))
+            self.levels.append(level := footing.level(choose(index, footing)))
+            if lower and (rows := footing.gaps(warp := level.output.warp)).size:
+                variance = footing.below(warp).variance[rows]
+                self._gaps[index] = Gaps(level, rows, variance, _spacing(data[0].x) / 2)
+            lower = Lower(
+                level, partial(self._latent, top=index), partial(self._latent_held_out, index)
+            )
 
     def predict(self, x: Array, top: int) -> tuple[Array, Array]:
-        pieces = [self._passes(batch, top)[-1][1] for batch in self._batches(x, 1)]
-        return np.vstack([each.mean for each in pieces]), np.vstack(
-            [each.variance for each in pieces]
-        )
+        found = self._latent(x, top, self.levels[top].as_output)
+        return found.mean, found.variance
+
+    def held_out(self, index: int) -> Array:
+        """The mean and then the variance of each run, without that point on any level."""
+        found = self.levels[index].as_output(self._latent_held_out(index))
+        return np.array([found.mean, found.variance])
 
     def predict_by_monte_carlo(
         self, x: Array, top: int, draws: int, seed: int
@@ -57,6 +69,7 @@ class Chain:
                 mean, variance = self.levels[index].at_values(batch, below)
                 if gaps := self._gaps.get(index):
                     variance = variance + gaps.added_variance(passes[index][0])
+            mean, variance = self.levels[top].output.moments(mean, variance)
             means.append(mean.mean(axis=0))
             variances.append((variance + (mean - means[-1]) ** 2).mean(axis=0))
         return np.vstack(means), np.vstack(variances)
@@ -67,18 +80,20 @@ class Chain:
         covariance = np.zeros((len(left), *rights[0][0].mean.shape))
         twins = matching_rows(left, right)
         same = np.flatnonzero(twins >= 0)
-        for index, (below_right, _) in enumerate(rights):
+        for index, (below_right, at_right) in enumerate(rights):
             level, gaps = self.levels[index], self._gaps.get(index)
             covariance *= gaps.remaining(right) if gaps else 1
             if index > lower:
                 covariance *= level.slope(below_right)
-                continue
-            below_left, at_left = lefts[index]
-            covariance *= gaps.remaining(left)[:, None] if gaps else 1
-            covariance = level.covariance(below_left, below_right, covariance)
-            covariance += gaps.added_covariance(below_left, below_right) if gaps else 0
-            # Linearising a nonlinear level loses some variance, which is put back.
-            covariance[same, twins[same]] = at_left.variance[same]
+            else:
+                below_left, at_left = lefts[index]
+                covariance *= gaps.remaining(left)[:, None] if gaps else 1
+                covariance = level.covariance(below_left, below_right, covariance)
+                covariance += gaps.added_covariance(below_left, below_right) if gaps else 0
+                # Linearising a nonlinear level loses some variance, which is put back.
+                covariance[same, twins[same]] = at_left.variance[same]
+                covariance *= self._gain(at_left, index, lower)[:, None]
+            covariance *= self._gain(at_right, index, upper)
         return covariance
 
     def draw(self, x: Array, normals: Sequence[Array], seed: int) -> Array:
@@ -91,13 +106,34 @@ class Chain:
             )
             if gaps := self._gaps.get(index):
                 draws += gaps.added_draws(below, len(draws), random)
-        return draws
+        return self.levels[len(normals) - 1].output.values(draws)
+
+    def _latent(
+        self, x: Array, top: int, finish: Callable[[Moments], Moments] = lambda found: found
+    ) -> Moments:
+        pieces = [finish(self._passes(batch, top)[-1][1]) for batch in self._batches(x, 1)]
+        means, variances = zip(*((each.mean, each.variance) for each in pieces), strict=True)
+        return Moments(x, np.vstack(means), np.vstack(variances))
+
+    def _latent_held_out(self, index: int) -> Moments:
+        if index not in self._held_out:
+            self._held_out[index] = self._footings[index].held_out(self.levels[index])
+        return self._held_out[index]
+
+    def _gain(self, latent: Moments, index: int, top: int) -> Array:
+        """From a level's latent process to what it passes on."""
+        output = self.levels[index].output
+        if output.is_identity or (index < top and not self.levels[index + 1].output.warp.is_linear):
+            return np.ones_like(latent.mean)
+        return output.gain(latent.mean, latent.variance)
 
     def _passes(self, x: Array, top: int) -> list[tuple[Moments, Moments]]:
-        """For each level, what it is given and what it gives."""
+        """For each level, what it is given, and its latent process."""
         zeros = np.zeros((len(x), self.levels[0].runs.y.shape[1]))
         passes, below = [], Moments(x, zeros, zeros)
         for index, level in enumerate(self.levels[: top + 1]):
+            if index:
+                below = self.levels[index - 1].handed_to(level.output.warp, below)
             if gaps := self._gaps.get(index):
                 below = replace(below, variance=below.variance * gaps.remaining(x) ** 2)
             own = level.moments(below)
@@ -108,6 +144,9 @@ class Chain:
         return passes
 
     def _inherited(self, draws: Array, below: Moments, index: int) -> Array:
+        """Draws of the latent process below, as this level is given them."""
+        if index and self.levels[index].output.warp.is_linear:
+            draws = self.levels[index - 1].output.values(draws)
         gaps = self._gaps.get(index)
         return below.mean + gaps.remaining(below.x) * (draws - below.mean) if gaps else draws
 

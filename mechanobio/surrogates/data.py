@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mechanobio.core.bounds import UNBOUNDED, OutputBounds, checked_bounds
 from mechanobio.core.errors import InputError
+from mechanobio.core.uncertain import MOST_FITTED_RUNS, MOST_INPUTS
 from mechanobio.surrogates.arrays import Array, matching_rows
 from mechanobio.surrogates.structure import Runs
 
-MOST_RUNS = 5_000  # on one level
-MOST_INPUTS = 100
 MOST_VALUES = 50_000_000  # of outputs, on one level
+_LARGEST = 1e100  # a variance is its square, times a condition number
+_BOUND_SLACK = 1e-4  # of the largest value: a solver's tolerance can take a run over a bound
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,13 @@ class Distinct:
 
 
 class Data:
-    def __init__(self, inputs: Any, outputs: Any, bounds: ArrayLike | None) -> None:
+    def __init__(
+        self,
+        inputs: Any,
+        outputs: Any,
+        bounds: ArrayLike | None,
+        output_bounds: OutputBounds = UNBOUNDED,
+    ) -> None:
         # A bare array is one level.
         inputs, outputs = ([each] if hasattr(each, "shape") else each for each in (inputs, outputs))
         if len(inputs) != len(outputs) or not len(inputs):
@@ -41,6 +49,13 @@ class Data:
         for level in range(len(inputs)):
             self._check_shapes(level)
         self.output_shape = self.outputs[-1].shape[1:]
+        self.output_bounds = checked_bounds(output_bounds, "output_bounds")
+        for level, y in enumerate(self.outputs):
+            if (largest := np.abs(y).max()) and not 1 / _LARGEST < largest < _LARGEST:
+                raise InputError(
+                    f"level {level}: its largest output is {largest:.3g}, and a variance would be "
+                    "out of range; give the outputs in another unit, or give their logarithms"
+                )
 
         everywhere = np.vstack(self.inputs)
         self.given_bounds = None if bounds is None else _bounds(bounds, everywhere.shape[1])
@@ -55,6 +70,15 @@ class Data:
             _distinct(self.scaled(x), y.reshape(len(y), -1))
             for x, y in zip(self.inputs, self.outputs, strict=True)
         ]
+
+    def with_runs(self, inputs: list[Array], outputs: list[Array]) -> "Data":
+        return Data(inputs, outputs, self.given_bounds, self.output_bounds)
+
+    def beyond_bounds(self, level: int) -> float | None:
+        """An output of that level that its bounds rule out."""
+        y = self.outputs[level].ravel()
+        excess = np.abs(y - y.clip(*self.output_bounds))
+        return y[excess.argmax()] if excess.max() > _BOUND_SLACK * np.abs(y).max() else None
 
     def points(self, x: ArrayLike) -> Array:
         """Points to predict at, as a checked matrix. A flat array is one point, if it can be."""
@@ -99,7 +123,7 @@ class Data:
                 y.shape[1:] != first_y.shape[1:]
                 and prod(y.shape[1:]) * prod(first_y.shape[1:]) != 1
             ),
-            f"the limit is {MOST_RUNS:,} runs, not {len(x):,}": len(x) > MOST_RUNS,
+            f"the limit is {MOST_FITTED_RUNS:,} runs, not {len(x):,}": len(x) > MOST_FITTED_RUNS,
             f"the limit is {MOST_INPUTS} inputs, not {x.shape[1]:,}": x.shape[1] > MOST_INPUTS,
             f"the limit is {MOST_VALUES:,} output values, not {y.size:,}": y.size > MOST_VALUES,
         }

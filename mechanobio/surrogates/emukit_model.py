@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from mechanobio.core.errors import InputError
 from mechanobio.surrogates.arrays import Array
-from mechanobio.surrogates.data import Data
 from mechanobio.surrogates.fitting import Fit
 
 
@@ -65,7 +64,7 @@ class EmukitModel(_Interfaces, ABC):
     def set_runs(self, inputs: list[Array], outputs: list[Array]) -> None:
         """Likewise for every level. Outputs take Emukit's shape: a column each."""
         columns = [y.reshape(len(y), -1) for y in outputs]
-        self.fit = self.fit.with_data(Data(inputs, columns, self.fit.data.given_bounds))
+        self.fit = self.fit.with_data(self.fit.data.with_runs(inputs, columns))
 
     def optimize(self) -> None:
         self.fit = Fit.of(self.fit.data, self.fit.recipe)

@@ -1,11 +1,12 @@
 """Predictions of one structure, at each of its nodes, given the value of the level below."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from mechanobio.surrogates.arrays import Array, not_negative, squares
+from mechanobio.surrogates.censoring import overshoots
 from mechanobio.surrogates.kernels import Placed
 from mechanobio.surrogates.regression import Design, Regression, variance_factor
 from mechanobio.surrogates.structure import Nodes, Runs
@@ -29,7 +30,11 @@ class Expert:
     def __init__(self, nodes: Nodes, runs: Runs) -> None:
         self.nodes = nodes
         self.kernel = nodes.structure.kernel
-        design = self.design = Design(nodes.structure, runs)
+        design, self._overshoots = Design(nodes.structure, runs), None
+        if runs.censored is not None:
+            self._overshoots = overshoots(design, nodes.theta, runs.censored)
+            design = design.shifted(self._overshoots)
+        self.design = design
         fit = self.fit = Regression(design, nodes.theta)
         self.rho = fit.fitted_rho + design.fixed_rho
         self.sigma2 = nodes.inflation * fit.S * variance_factor(design.nu) / design.nu
@@ -39,6 +44,12 @@ class Expert:
             np.concatenate([whitened, fit.q.mT @ whitened], axis=1)
             for whitened in (fit.whiten @ design.y, fit.whiten @ design.z)
         )
+
+    def at_node(self, node: int) -> "Expert":
+        runs = self.design.runs
+        if self._overshoots is not None:
+            runs = replace(runs, y=runs.y + self._overshoots[node], censored=None)
+        return Expert(replace(self.nodes, theta=self.nodes.theta[[node]]), runs)
 
     def given(self, x: Array, below: Array) -> Given:
         design, fit, kernel = self.design, self.fit, self.kernel

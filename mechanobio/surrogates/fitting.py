@@ -15,14 +15,17 @@ from mechanobio.surrogates.auto import Auto
 from mechanobio.surrogates.bayesian import Bayesian
 from mechanobio.surrogates.chain import Chain
 from mechanobio.surrogates.data import Data
+from mechanobio.surrogates.footing import Footing
 from mechanobio.surrogates.groups import group_outputs
 from mechanobio.surrogates.methods import Kriging, Linear, Nonlinear, Task
 from mechanobio.surrogates.selection import representative_outputs
-from mechanobio.surrogates.structure import Nodes, Runs
+from mechanobio.surrogates.structure import Nodes
 
 type AnyMethod = Auto | Kriging | Linear | Nonlinear | Bayesian
-type Choice = Callable[[int, int, Runs], Sequence[Nodes]]
-"""The mixture for a group, a fitted level and their runs."""
+type Choice = Callable[[int, int, Footing], Sequence[Nodes]]
+"""The mixture for a group, a fitted level and its footing."""
+
+_SUSPECT = 0.5  # the share of the pilot that sees detail which no run resolves, and may be noise
 
 
 class Recipe(BaseModel):
@@ -57,26 +60,25 @@ class Fit:
         if recipe.method.groups_outputs:
             groups = group_outputs(fullest, np.random.default_rng(recipe.seed))
 
-        def choose(_group: int, index: int, runs: Runs) -> Sequence[Nodes]:
+        def choose(_group: int, index: int, footing: Footing) -> Sequence[Nodes]:
             level = index + recipe.first_level
             random = np.random.default_rng([recipe.seed, level])
-            return recipe.method.choose(Task(level, runs, noise[level], random))
+            return recipe.method.choose(Task(level, footing, noise[level], random))
 
         if isinstance(recipe.method, Auto) and None in noise and groups.max() + 1 < groups.size:
             # A level is noisy or not as a whole: one group with a kink should not decide.
             columns = representative_outputs(fullest)
             with one_thread():
-                pilot = Chain(
-                    [level.runs.of_outputs(columns) for level in data.levels], partial(choose, 0)
-                )
-            noise[:] = [level.noisy for level in pilot.levels]
+                pilot = _chain(data, recipe, columns, partial(choose, 0))
+            noise[:] = [
+                None if level.unresolved_share > _SUSPECT else level.noisy for level in pilot.levels
+            ]
         return cls.assemble(data, recipe, groups, choose)
 
     @classmethod
     def assemble(cls, data: Data, recipe: Recipe, groups: Array, choose: Choice) -> "Fit":
         def chain(group: int) -> Chain:
-            runs = [level.runs.of_outputs(groups == group) for level in data.levels]
-            return Chain(runs[recipe.first_level :], partial(choose, group))
+            return _chain(data, recipe, np.flatnonzero(groups == group), partial(choose, group))
 
         with one_thread():  # the matrices are small, and threads only get in each other's way
             return cls(data, recipe, groups, [chain(group) for group in range(groups.max() + 1)])
@@ -95,11 +97,18 @@ class Fit:
         outputs = [y.reshape(len(y), -1)[:, columns] for y in self.data.outputs]
         kept, groups = np.unique(self.groups[columns], return_inverse=True)
         return self.assemble(
-            Data(self.data.inputs, outputs, self.data.given_bounds),
+            self.data.with_runs(self.data.inputs, outputs),
             self.recipe,
             groups,
             lambda group, index, _: self.chains[kept[group]].levels[index].mixture,
         )
+
+
+def _chain(
+    data: Data, recipe: Recipe, columns: Array, choose: Callable[[int, Footing], Sequence[Nodes]]
+) -> Chain:
+    runs = [level.runs.of_outputs(columns) for level in data.levels[recipe.first_level :]]
+    return Chain(runs, np.outer(data.output_bounds, np.ones(columns.size)), choose)
 
 
 def _noise(data: Data, recipe: Recipe, level: int) -> bool | None:
@@ -108,5 +117,11 @@ def _noise(data: Data, recipe: Recipe, level: int) -> bool | None:
         rows = "rows {} and {}".format(*conflict)
         raise InputError(
             f"level {level}: {rows} have the same inputs but other outputs, so it is noisy"
+        )
+    if not (conflict or stated) and (value := data.beyond_bounds(level)) is not None:
+        low, high = data.output_bounds
+        raise InputError(
+            f"level {level}: an output is {value:g}, beyond its bounds of {low:g} and {high:g}; "
+            "widen them, or say that the level is noisy"
         )
     return True if conflict else stated

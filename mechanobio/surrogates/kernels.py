@@ -13,6 +13,8 @@ import numpy as np
 from mechanobio.surrogates.arrays import COMPLEX_STEP, Array, squared_distances
 from mechanobio.surrogates.profiles import Profile, correlation, slope
 
+_SAME_POINT = 1e-24  # a squared distance, in length scales
+
 
 @dataclass(frozen=True)
 class Term:
@@ -58,6 +60,8 @@ class Kernel:
     tilted: bool = False
     """Likewise the amplitude."""
     noisy: bool = False
+    interpolates: bool = False
+    """Whether its noise is part of the function, which then passes through its runs."""
 
     @cached_property
     def nonlinear(self) -> bool:
@@ -103,14 +107,14 @@ class Kernel:
 
     def between(self, theta: Array, left: Placed, right: Placed) -> Array:
         """The covariance, in units of sigma^2, of each point of `left` with each of `right`."""
-        total, *others = (
-            correlation(term.profile, _apart(a, b))
-            for term, a, b in zip(self.terms, left.scaled, right.scaled, strict=True)
-        )
+        distances = list(map(_apart, left.scaled, right.scaled))
+        total, *others = map(correlation, (term.profile for term in self.terms), distances)
         for weight, other in zip(self._weights(theta), others, strict=True):
             total = total + weight * other
         if left.amplitude is not None and right.amplitude is not None:
             total = left.amplitude * total * right.amplitude.mT
+        if self.interpolates:
+            total = total + self.noise(theta) * (distances[0].real < _SAME_POINT)
         return total
 
     def of_data(self, theta: Array, points: Array) -> Array:
@@ -119,14 +123,16 @@ class Kernel:
         matrix = self.between(theta, placed, placed)
         diagonal = np.einsum("...ii->...i", matrix)  # a view
         diagonal *= 1 + self.nugget
-        if self.noisy:
+        if self.noisy and not self.interpolates:
             diagonal += self.noise(theta)[..., 0]
         return matrix
 
     def variance(self, theta: Array, points: Placed) -> Array | int:
         """A column with a row for each point, or what broadcasts to that."""
         total = 1 + sum(self._weights(theta))
-        return total if points.amplitude is None else total * points.amplitude**2
+        if points.amplitude is not None:
+            total = total * points.amplitude**2
+        return total + self.noise(theta) if self.interpolates else total
 
     def noise(self, theta: Array) -> Array:
         return np.exp(theta[..., None, self._slots.noise]).sum(axis=-1, keepdims=True)

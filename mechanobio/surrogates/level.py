@@ -1,17 +1,20 @@
 """One level: a weighted mixture of experts, fed by the uncertain level below."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from mechanobio.surrogates.arrays import Array
+from mechanobio.surrogates.arrays import Array, not_negative
 from mechanobio.surrogates.expert import Expert, Given
 from mechanobio.surrogates.regression import variance_factor
 from mechanobio.surrogates.structure import Nodes, Runs
+from mechanobio.surrogates.warping import OutputMap, Warp
 
 _HERMITE_POINTS, _HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 _HERMITE_WEIGHTS = _HERMITE_WEIGHTS / _HERMITE_WEIGHTS.sum()
+_FOLDS, _NODES_IN_A_FOLD = 8, 4
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,24 @@ class _Response:
 
 
 class Level:
-    def __init__(self, mixture: Sequence[Nodes], runs: Runs) -> None:
+    """`runs` and all moments are of its latent process, which `output` maps to `observed`."""
+
+    def __init__(
+        self, mixture: Sequence[Nodes], runs: Runs, output: OutputMap, observed: Array
+    ) -> None:
         self.mixture = mixture
         self.runs = runs
+        self.output = output
+        self.observed = observed
         self.experts = [Expert(nodes, runs) for nodes in mixture]
 
     @property
     def noisy(self) -> bool:
-        return any(expert.kernel.noisy for expert in self.experts)
+        return any(each.kernel.noisy and not each.kernel.interpolates for each in self.experts)
+
+    @property
+    def unresolved_share(self) -> float:
+        return sum(each.nodes.weights.sum() for each in self.experts if each.kernel.interpolates)
 
     @property
     def entries_for_each_point(self) -> int:
@@ -53,22 +66,46 @@ class Level:
         )
 
     def noise_variance(self) -> Array:
+        if not self.noisy:
+            return np.zeros(self.runs.y.shape[1])
         return self._average(
             [e.sigma2 * e.kernel.noise(e.nodes.theta) / e.nodes.inflation for e in self.experts]
         )[0]
 
+    def as_output(self, latent: Moments) -> Moments:
+        return Moments(latent.x, *self.output.moments(latent.mean, latent.variance))
+
+    def handed_to(self, warp: Warp, latent: Moments) -> Moments:
+        """What the level above builds on. A warped one takes the smoother latent value."""
+        return self.as_output(latent) if warp.is_linear else latent
+
+    @cached_property
     def leave_one_out(self) -> Array:
-        """The mean and then the variance of each run, predicted without it."""
+        """The mean and then the variance of each run's output, given the level below there."""
+        found = self.as_output(self.held_out(None))
+        return np.array([found.mean, found.variance])
+
+    def held_out(self, below: Moments | None) -> Moments:
+        """Each run, predicted without it from `below`, which by default is the run's own."""
+        zeros = np.zeros_like(self.runs.y)
+        known = Moments(self.runs.x, zeros if self.runs.below is None else self.runs.below, zeros)
+        if self.runs.censored is not None:  # imputed values would give a run away
+            return self._in_folds(below or known)
         moments = []
         for expert in self.experts:
             errors, scales = expert.fit.leave_one_out
-            spread = expert.nodes.inflation * variance_factor(expert.design.nu - 1)
-            moments.append((self.runs.y - errors, scales * spread))
-        return np.array(self._mix(moments))
+            mean = self.runs.y - errors
+            variance = scales * expert.nodes.inflation * variance_factor(expert.design.nu - 1)
+            if below:
+                moved, unmoved = self._respond(expert, below), self._respond(expert, known)
+                mean = mean + moved.mean - unmoved.mean
+                variance = variance + not_negative(moved.variance - unmoved.variance)
+            moments.append((mean, variance))
+        return Moments(self.runs.x, *self._mix(moments))
 
     def unit_residuals(self) -> Array:
         """Leave-one-out errors, scaled so that their products correlate the outputs."""
-        residuals = self.runs.y - self.leave_one_out()[0]
+        residuals = self.observed - self.leave_one_out[0]
         residuals = np.where(residuals.any(axis=0), residuals, 1.0)
         residuals = residuals / np.abs(residuals).max(axis=0)
         return residuals / np.linalg.norm(residuals, axis=0)
@@ -142,12 +179,27 @@ class Level:
         draws = np.empty_like(below)
         for index in np.unique(chosen):
             expert, node = nodes[index]
-            single = Expert(replace(expert.nodes, theta=expert.nodes.theta[[node]]), self.runs)
+            single = expert.at_node(node)
             rows = np.flatnonzero(chosen == index)
             # A nonlinear kernel's matrix differs from draw to draw, so those go one at a time.
             for batch in rows[:, None] if expert.kernel.nonlinear else [rows]:
                 draws[batch] = single.draw(x, below[batch], normals[batch], quantiles[batch])
         return draws
+
+    def _in_folds(self, below: Moments) -> Moments:
+        assert self.runs.censored is not None
+        mean, variance = np.empty((2, *self.runs.y.shape))
+        # Each fold has its share of the runs that are not censored.
+        order = np.argsort(np.abs(self.runs.censored).sum(axis=1), kind="stable")
+        for fold in range(min(_FOLDS, order.size)):
+            rows = order[fold::_FOLDS]
+            others = self.runs.of_rows(np.setdiff1d(order, rows))
+            mixture = [nodes.thinned(_NODES_IN_A_FOLD) for nodes in self.mixture]
+            found = Level(mixture, others, self.output, self.observed).moments(
+                Moments(below.x[rows], below.mean[rows], below.variance[rows])
+            )
+            mean[rows], variance[rows] = found.mean, found.variance
+        return Moments(self.runs.x, mean, variance)
 
     def _respond(self, expert: Expert, below: Moments) -> _Response:
         given = expert.given(below.x, below.mean)

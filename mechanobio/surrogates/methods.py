@@ -2,17 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from mechanobio.core.errors import InputError
+from mechanobio.surrogates.arrays import Array
+from mechanobio.surrogates.footing import Footing
 from mechanobio.surrogates.kernels import Kernel, Term
 from mechanobio.surrogates.profiles import Profile
 from mechanobio.surrogates.selection import Candidate
 from mechanobio.surrogates.structure import Link, Nodes, Runs, Structure
+from mechanobio.surrogates.warping import PLAIN, Warp
 
 _NUGGET_FOR_EACH_RUN = 3e-14  # a hundred times the rounding in a Cholesky factorisation
 
@@ -22,10 +26,26 @@ class Task:
     """One level to fit, for one group of outputs."""
 
     level: int
-    runs: Runs
+    footing: Footing
     noisy: bool | None
     """None leaves it to the method."""
     random: np.random.Generator
+    warp: Warp = PLAIN
+
+    @cached_property
+    def runs(self) -> Runs:
+        """Those that hyperparameters are fitted to, which no censored run is among."""
+        rows, columns = self.uncensored
+        return (
+            replace(self.footing.under(self.warp), censored=None).of_rows(rows).of_outputs(columns)
+        )
+
+    @cached_property
+    def uncensored(self) -> tuple[Array, Array]:
+        """Rows and columns. Of a group's outputs, the one with the median count decides."""
+        censored = self.footing.censored(self.warp)
+        rows = ~censored[:, np.argsort(censored.sum(axis=0))[censored.shape[1] // 2]]
+        return np.flatnonzero(rows), np.flatnonzero(~censored[rows].any(axis=0))
 
     @property
     def inputs(self) -> tuple[int, ...]:
@@ -42,6 +62,9 @@ class Task:
     def kernel(self, *terms: Term, warped: bool = False, tilted: bool = False) -> Kernel:
         nugget = _NUGGET_FOR_EACH_RUN * len(self.runs.x)
         return Kernel(len(self.inputs), terms, nugget, warped, tilted, bool(self.noisy))
+
+    def candidates(self, structures: Sequence[Structure]) -> list[Candidate]:
+        return [Candidate(each, self.runs, self.random) for each in self.usable(structures)]
 
     def usable(self, structures: Sequence[Structure], spare_runs: int = 2) -> list[Structure]:
         """Those that the runs can determine. Raises if there is none."""

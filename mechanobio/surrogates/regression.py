@@ -10,10 +10,9 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, special
 
-from mechanobio.surrogates.arrays import Array
+from mechanobio.surrogates.arrays import ROUNDING, Array
 from mechanobio.surrogates.structure import Runs, Structure
 
-_ROUNDING = 1e-13  # relative to a column's largest value
 _DIGITS = 8  # of the standard form; the nugget hides what is beyond them
 
 
@@ -49,11 +48,17 @@ class Design:
         self.informative = _above_rounding(
             self.unexplained, np.abs(runs.y) + np.abs(rho * below), 10
         )
-        self.least_variance = (_ROUNDING * np.abs(runs.y).max(axis=0)) ** 2 + 1e-300
+        self.least_variance = (ROUNDING * np.abs(runs.y).max(axis=0)) ** 2 + 1e-300
 
     def as_an_input(self, below: Array) -> Array:
         """The level below, scaled as the inputs are."""
         return (below - self.below_mean) / self._below_range + 0.5
+
+    def shifted(self, shifts: Array) -> "Design":
+        """A copy with other outputs at each node, which are on the first axis of `shifts`."""
+        shifted = copy(self)
+        shifted.y = self.y + shifts
+        return shifted
 
     def in_standard_form(self) -> "Design":
         """A copy that is the same to the last bit in any units, so searches take one path."""
@@ -61,7 +66,7 @@ class Design:
         y_size, z_size = (np.abs(each).max(axis=0) + 1e-300 for each in (self.y, self.z))
         standard.y, standard.z = (self.y / y_size).round(_DIGITS), (self.z / z_size).round(_DIGITS)
         standard.points, standard.basis = self.points.round(_DIGITS), self.basis.round(_DIGITS)
-        standard.least_variance = np.full_like(y_size, _ROUNDING**2)
+        standard.least_variance = np.full_like(y_size, ROUNDING**2)
         standard.y_range = np.where(self.informative, self.y_range / y_size, 1).round(3)
         return standard
 
@@ -109,14 +114,18 @@ class Regression:
         precision = whiten.T @ whiten - trend @ trend.T
         return (pulls @ pulls.T + slopes @ slopes.T - weights.sum() * precision) / 2
 
+    @property
+    def beyond_trend(self) -> Array:
+        """For each node, the matrix that whitens values and takes their trend out."""
+        return self.whiten - self.q @ (self.q.mT @ self.whiten)
+
     @cached_property
     def leave_one_out(self) -> tuple[Array, Array]:
         """For each node, run and output: the error without that run, and its squared scale.
 
         The error is Student's t with nu - 1 degrees of freedom. The trend and rho are refitted.
         """
-        beyond_trend = self.whiten - self.q @ (self.q.mT @ self.whiten)
-        precision = (beyond_trend**2).sum(axis=1)[..., None]
+        precision = (self.beyond_trend**2).sum(axis=1)[..., None]
         precision = np.maximum(
             precision - (self.whiten.mT @ self.z) ** 2 * self.rho_spread, 1e-12 * precision + 1e-30
         )
@@ -146,4 +155,4 @@ def _log_determinant(triangles: Array) -> Array:
 
 
 def _above_rounding(part: Array, whole: Array, margin: float) -> Array:
-    return np.abs(part).max(axis=0) > margin * _ROUNDING * np.abs(whole).max(axis=0)
+    return np.abs(part).max(axis=0) > margin * ROUNDING * np.abs(whole).max(axis=0)

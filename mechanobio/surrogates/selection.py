@@ -1,6 +1,8 @@
-"""Candidates for a level: each fitted, then judged by leave-one-out cross-validation."""
+"""Candidates for a level: structures, each with its hyperparameters fitted."""
 
-from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -12,10 +14,7 @@ from mechanobio.surrogates.regression import Design, Regression
 from mechanobio.surrogates.structure import Nodes, Runs, Structure
 
 _MOST_OUTPUTS = 16  # that stand for a group
-_MOST_RUNS = 350  # that hyperparameters are fitted to
-_WORST_LOSS = 30.0  # in log score, so that one odd output cannot decide for its group
-_TEMPERATURE = 4.0  # scores of few runs are noisy, and flatter the hyperparameters
-_LEAST_SHARE = 0.05
+MOST_RUNS = 350  # that hyperparameters are fitted to
 _FEW_RUNS, _FEW_RUNS_FOR_EACH_HYPERPARAMETER = 30, 6
 _STEPS = 40
 _IMPLAUSIBLE = 1e-6
@@ -29,30 +28,43 @@ class Candidate:
     ) -> None:
         self.structure = structure
         alone = runs.y.shape[1] == 1
-        runs = runs.of_outputs(representative_outputs(runs.y))
+        self._runs = runs = runs.of_outputs(representative_outputs(runs.y))
         self._count = len(runs.x)
         self._few_for_each = _FEW_RUNS_FOR_EACH_HYPERPARAMETER if alone else 0
-        self._posterior = Posterior(
-            Design(structure, _at_most(runs, _MOST_RUNS)).in_standard_form()
-        )
+        self._posterior = Posterior(Design(structure, at_most(runs, MOST_RUNS)).in_standard_form())
         self._mode = self._posterior.mode(random, starts)
         self.at_mode = Nodes(structure, self._posterior.theta(self._mode)[None], np.ones(1))
-        fit = Regression(Design(structure, runs), self.at_mode.theta)
-        self.scores = fit.log_held_out()[0].sum(axis=0)
+
+    @cached_property
+    def scores(self) -> Array:
         """For each output, the log density of every run when it is left out."""
-        noise = np.sqrt(structure.kernel.noise(fit.theta) * fit.S / fit.design.nu)[0, 0]
-        errors = np.sqrt((fit.leave_one_out[0][0] ** 2).mean(axis=0))
-        self.mostly_noise = (
-            np.mean((noise > 0.65 * errors) & (noise > 0.01 * runs.y.std(axis=0))) > 0.5
-        )
+        return self._fit.log_held_out()[0].sum(axis=0)
+
+    @property
+    def mostly_noise(self) -> bool:
         """Whether it puts its errors down to noise, and they are not negligible."""
+        fit = self._fit
+        noise = np.sqrt(self.structure.kernel.noise(fit.theta) * fit.S / fit.design.nu)[0, 0]
+        errors = np.sqrt((fit.leave_one_out[0][0] ** 2).mean(axis=0))
+        return bool(
+            np.mean((noise > 0.65 * errors) & (noise > 0.01 * self._runs.y.std(axis=0))) > 0.5
+        )
+
+    def interpolating(self) -> "Candidate":
+        """The same fit, with its noise taken to be detail of the function that no run resolves."""
+        other = copy(self)
+        other.structure = replace(
+            self.structure, kernel=replace(self.structure.kernel, interpolates=True)
+        )
+        other.at_mode = replace(self.at_mode, structure=other.structure)
+        return other
 
     def with_its_doubts(self, share: float, nodes: int, random: np.random.Generator) -> Nodes:
         """Draws of the hyperparameters if runs are few, and more variance for fitting them."""
         size = self._mode.size
         scores = self._mode[None]
         few = self._count <= max(_FEW_RUNS, self._few_for_each * size)
-        if few and self._count <= _MOST_RUNS and self._posterior.weights.any():
+        if few and self._count <= MOST_RUNS and self._posterior.weights.any():
             walkers = (
                 self._mode + self._posterior.around(self._mode, max(2 * size + 2, 32), random)
             ) / 2
@@ -62,28 +74,14 @@ class Candidate:
             if len(draws) >= (wanted := max(round(nodes * share), 3)):
                 scores = random.choice(draws, wanted, replace=False)
         weights = np.full(len(scores), share / len(scores))
-        # Akaike's final prediction error, to first order.
-        inflation = 1 + 2 * size / self._count
+        # Akaike's final prediction error, to first order. The cheapest level's kernels differ
+        # most, and choosing among them takes as much again.
+        inflation = 1 + (4 if self._runs.below is None else 2) * size / self._count
         return Nodes(self.structure, self._posterior.theta(scores), weights, inflation)
 
-
-def scores_of(candidates: Sequence[Candidate]) -> Array:
-    """Each one's log score, less the best for each output, averaged over the outputs."""
-    scores = np.array([candidate.scores for candidate in candidates])
-    losses = scores.max(axis=0) - scores
-    return -(losses if losses.shape[1] == 1 else np.minimum(losses, _WORST_LOSS)).mean(axis=1)
-
-
-def shares_of(candidates: Sequence[Candidate]) -> Array:
-    shares = special.softmax(scores_of(candidates) / _TEMPERATURE)
-    shares[shares < _LEAST_SHARE] = 0
-    return shares / shares.sum()
-
-
-def advantage(candidate: Candidate, rivals: Sequence[Candidate]) -> float:
-    """In log score, over the best of them."""
-    scores = scores_of([candidate, *rivals])
-    return float(scores[0] - scores[1:].max())
+    @cached_property
+    def _fit(self) -> Regression:
+        return Regression(Design(self.structure, self._runs), self.at_mode.theta)
 
 
 def representative_outputs(y: Array) -> Array:
@@ -94,9 +92,9 @@ def representative_outputs(y: Array) -> Array:
     return varying[np.unique(np.linspace(0, varying.size - 1, _MOST_OUTPUTS).round().astype(int))]
 
 
-def _at_most(runs: Runs, count: int) -> Runs:
+def at_most(runs: Runs, count: int) -> Runs:
     """At random, since a stride could fall in step with a grid. All candidates get the same."""
     if len(runs.x) <= count:
         return runs
     rows = np.random.default_rng(0).choice(len(runs.x), count, replace=False)
-    return Runs(runs.x[rows], runs.y[rows], None if runs.below is None else runs.below[rows])
+    return runs.of_rows(rows)

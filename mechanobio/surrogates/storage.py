@@ -8,11 +8,13 @@ import numpy as np
 import xarray as xr
 from pydantic import BaseModel, ConfigDict
 
+from mechanobio.core.bounds import UNBOUNDED
 from mechanobio.core.errors import InputError
-from mechanobio.core.results import read_stored, stored_attributes, write_stored
+from mechanobio.core.results import SURROGATE_FORMAT, read_stored, stored_attributes, write_stored
 from mechanobio.surrogates.data import Data
 from mechanobio.surrogates.fitting import Fit, Recipe
 from mechanobio.surrogates.structure import Nodes, Structure
+from mechanobio.surrogates.warping import PLAIN, Warp
 
 
 class _Expert(BaseModel):
@@ -23,6 +25,7 @@ class _Expert(BaseModel):
     weights: list[float]
     inflation: float
     log_evidence: float | None
+    warp: Warp = PLAIN
 
     def nodes(self) -> Nodes:
         return replace(
@@ -53,7 +56,11 @@ def to_dataset(fit: Fit) -> xr.Dataset:
             ),
             "group": (axes, fit.groups.reshape(data.output_shape)),
         },
-        attrs={**stored_attributes(), "surrogate": description.model_dump_json()},
+        attrs={
+            **stored_attributes(SURROGATE_FORMAT),
+            "surrogate": description.model_dump_json(),
+            "output_bounds": list(data.output_bounds),
+        },
     )
     if data.given_bounds is not None:
         dataset["bounds"] = (("input", "end"), data.given_bounds)
@@ -66,7 +73,8 @@ def from_dataset(dataset: xr.Dataset) -> Fit:
     inputs, outputs = (
         [dataset[name].values[rows] for rows in levels] for name in ("inputs", "outputs")
     )
-    data = Data(inputs, outputs, dataset["bounds"].values if "bounds" in dataset else None)
+    bounds = dataset["bounds"].values if "bounds" in dataset else None
+    data = Data(inputs, outputs, bounds, dataset.attrs.get("output_bounds", UNBOUNDED))
     return Fit.assemble(
         data,
         description.recipe,

@@ -1,16 +1,19 @@
 """The form of one level: y = rho * (the level below) + trend + sigma * (a Gaussian process)."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.kernels import Kernel
+from mechanobio.surrogates.warping import PLAIN, Warp
 
 type Link = Literal["none", "offset", "scaled"]
 """Whether rho is 0, 1 or fitted."""
+
+_IMPUTATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,19 @@ class Nodes:
     inflation: float = 1.0
     """Multiplies the variance."""
     log_evidence: float | None = None
+    warp: Warp = PLAIN
+    """It is the same for all the nodes of a level."""
+
+    def under(self, warp: Warp) -> "Nodes":
+        """Each node imputes the censored runs once, so a single one is repeated."""
+        copies = _IMPUTATIONS if warp.censored and len(self.weights) == 1 else 1
+        theta, weights = self.theta.repeat(copies, axis=0), self.weights.repeat(copies) / copies
+        return replace(self, theta=theta, weights=weights, warp=warp)
+
+    def thinned(self, most: int) -> "Nodes":
+        """The first few of equally weighted draws, with the share of all."""
+        weights = self.weights[:most] * self.weights.sum() / self.weights[:most].sum()
+        return replace(self, theta=self.theta[:most], weights=weights)
 
 
 @dataclass(frozen=True)
@@ -67,7 +83,17 @@ class Runs:
     """The level below at `x`."""
     nested: bool = True
     """If not, `below` is partly predicted, and its errors join this level's correction."""
+    censored: Array | None = None
+    """For each of `y`, -1 or 1 if the latent value may be anywhere below or above it."""
 
     def of_outputs(self, columns: ArrayLike) -> "Runs":
-        below = None if self.below is None else self.below[:, np.asarray(columns)]
-        return replace(self, y=self.y[:, np.asarray(columns)], below=below)
+        return self._picked(self.x, np.s_[:, np.asarray(columns)])
+
+    def of_rows(self, rows: Array) -> "Runs":
+        return self._picked(self.x[rows], rows)
+
+    def _picked(self, x: Array, index: Any) -> "Runs":
+        below, censored = (
+            None if each is None else each[index] for each in (self.below, self.censored)
+        )
+        return Runs(x, self.y[index], below, self.nested, censored)

@@ -103,6 +103,12 @@ class Surrogate(EmukitModel):
         levels = range(len(self.fit.chains[0].levels))
         return np.vstack([self._unit_residuals(index) for index in levels]) / np.sqrt(len(levels))
 
+    def output_range(self, level: int = -1) -> tuple[Array, Array]:
+        """For each output, the least and the greatest value that a draw can have."""
+        index = self._index(level)
+        low, high = self._joined(lambda chain, _: chain.levels[index].output.reach)
+        return low, high
+
     def outside(self, x: ArrayLike) -> Array:
         """For each point, whether predicting there is extrapolation."""
         return self.fit.data.outside(self.fit.data.points(x)).any(axis=1)
@@ -110,7 +116,14 @@ class Surrogate(EmukitModel):
     def leave_one_out(self, level: int = -1) -> tuple[Array, Array]:
         """The mean and variance of each run, predicted in closed form from the other runs."""
         index = self._index(level)
-        moments = self._joined(lambda chain, _: chain.levels[index].leave_one_out())
+        moments = self._joined(lambda chain, _: chain.levels[index].leave_one_out)
+        mean, variance = moments[:, self.fit.data.levels[level].rows]
+        return mean, variance
+
+    def cross_validate(self, level: int = -1) -> tuple[Array, Array]:
+        """Likewise without that point on any level, so that the errors of all levels count."""
+        index = self._index(level)
+        moments = self._joined(lambda chain, _: chain.held_out(index))
         mean, variance = moments[:, self.fit.data.levels[level].rows]
         return mean, variance
 

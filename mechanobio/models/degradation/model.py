@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from mechanobio.core.bounds import FRACTION, NOT_NEGATIVE
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
@@ -44,6 +45,11 @@ class Degradation(Model):
         "solid_nodes",
         *STIFFNESSES,
     )
+    bounds = dict.fromkeys(outputs, NOT_NEGATIVE) | {
+        "volume_loss": FRACTION,
+        "residual_stiffness": FRACTION,
+        "pitting_factor": (1.0, None),
+    }
     files = (PICTURE, FIELDS, f"{FIELD_FRAMES}/implant-{'[0-9]' * 4}.vti")
 
     implant: Annotated[Implant, BeforeValidator(Implant.from_table)]

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from mechanobio.core.parallel import on_root
-from mechanobio.core.results import read_stored, stored_attributes, write_stored
+from mechanobio.core.results import read_if_whole, stored_attributes, write_stored
 from mechanobio.fem.gather import collect
 from mechanobio.models.expansion.bodies import Bodies
 
@@ -42,7 +42,7 @@ class Checkpoints:
     def restore(self, name: str, unless_before: float) -> dict[str, Any] | None:
         """Set the displacements and the growth, and return the other values, if it was saved."""
         file = self._folder / f"{name}.nc"
-        stored = on_root(self._comm, lambda: read_stored(file) if file.exists() else None)
+        stored = on_root(self._comm, lambda: read_if_whole(file))
         if stored is None or stored["time"] < unless_before:
             return None
         values = {str(key): variable.values for key, variable in stored.items()}

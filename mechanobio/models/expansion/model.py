@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from mechanobio.core.bounds import NOT_NEGATIVE
+from mechanobio.core.horizons import HORIZON, time_of_event
 from mechanobio.core.keys import Key
+from mechanobio.core.memory import memory_of_result
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
 from mechanobio.fem.settings import memory
 from mechanobio.fem.start import start_petsc
+from mechanobio.mechanics.growth_laws import TwoStretches
 from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.flat import FlatLayout
 from mechanobio.models.expansion.layout import Layout
@@ -39,6 +43,9 @@ class Expansion(Model):
         "growth_along",
         "growth_across",
     )
+    bounds = dict.fromkeys(
+        ("growth", "growth_along", "growth_across"), (1.0, None)
+    ) | dict.fromkeys(("area_gain", "volume", "peak_pressure", "time_to_gain"), NOT_NEGATIVE)
     files = (
         PICTURE,
         ANIMATION,
@@ -76,7 +83,12 @@ class Expansion(Model):
 
     def summarise(self, level: str) -> LevelSummary:
         layout = self.layout(level)
-        return LevelSummary(layout.facts(), _memory(layout, self.solver))
+        probes, variables = (
+            self.output.probes.in_plan(),
+            2 + 2 * isinstance(self.skin.growth, TwoStretches),
+        )
+        values = variables * len(self.output.times) * (1 if probes is None else len(probes))
+        return LevelSummary(layout.facts(), _memory(layout, self.solver) + memory_of_result(values))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report_preparing()
@@ -84,6 +96,14 @@ class Expansion(Model):
         from mechanobio.models.expansion.simulation import simulate  # loads DOLFINx
 
         return simulate(self, level, job)
+
+    def migrated(self, result: "xr.Dataset") -> "xr.Dataset":
+        """Up to 0.3.0, a gain that was not reached had the last time over its progress."""
+        if "time_to_gain" not in result or HORIZON in (time := result["time_to_gain"]).attrs:
+            return result
+        last = result["time"].values[-1]
+        marked = time_of_event(time.item() if time <= last else None, last, last / time.item())
+        return result.assign(time_to_gain=time.copy(data=marked.data).assign_attrs(marked.attrs))
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()

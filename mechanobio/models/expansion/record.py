@@ -8,13 +8,13 @@ import xarray as xr
 from mpi4py import MPI
 
 from mechanobio.core.arrays import Array
+from mechanobio.core.horizons import time_of_event
 from mechanobio.core.parallel import on_root, total
 from mechanobio.core.results import label
 from mechanobio.fem.probes import Probes
 from mechanobio.models.expansion.bodies import Bodies
 from mechanobio.models.expansion.treatment import Treatment
 
-_LONGEST_EXTRAPOLATION = 10  # times the last output time
 _LABELS = {
     "time": ("day", "time"),
     "growth": ("1", "area growth"),
@@ -120,10 +120,8 @@ class Record:
         layout = self._layout
         return self._skin.gauss.integral(stretch - 1) * layout.symmetry.copies / layout.thickness
 
-    def _time_to(self, wanted: float) -> float:
-        """If it is never gained: the last time, scaled up by how far short the gain fell."""
+    def _time_to(self, wanted: float) -> xr.DataArray:
         times, gains = np.transpose(self.area_gains)
-        if gains[-1] < wanted:
-            return times[-1] * wanted / max(gains[-1], wanted / _LONGEST_EXTRAPOLATION)
         step = slice((first := int(np.argmax(gains >= wanted))) - 1, first + 1)
-        return float(np.interp(wanted, gains[step], times[step]))
+        time = float(np.interp(wanted, gains[step], times[step])) if first else None
+        return time_of_event(time, times[-1], gains[-1] / wanted)

@@ -7,9 +7,9 @@ import xarray as xr
 
 from mechanobio.core.arrays import Array
 from mechanobio.core.model import Job, Outcome, simulation
-from mechanobio.fem.equilibrium import Diverged
+from mechanobio.core.stepping import StepFailed
 from mechanobio.fem.factorisation import freeing_solvers
-from mechanobio.geometry.frame import written
+from mechanobio.mechanics.evolution import defeat
 from mechanobio.models.expansion.bodies import build
 from mechanobio.models.expansion.checkpoints import Checkpoints
 from mechanobio.models.expansion.deflation import deflate
@@ -65,7 +65,7 @@ class _Simulation:
         treatment, failure = self._treatment, None
         try:
             self._reach_each_output()
-        except (Diverged, Impossible) as error:
+        except (StepFailed, Impossible) as error:
             failure = self._explain(error)
             treatment.revert()
             if self._files:
@@ -143,20 +143,17 @@ class _Simulation:
         self._job.report(1.0, "deflating")
         try:
             deflate(self._bodies, self._solver)
-        except Diverged as error:
-            return f"stopped while deflating: {error}. It was worst at {written(error.point)}."
+        except StepFailed as error:
+            return f"stopped while deflating: {defeat(error)}"
         self._record.add_deflated_state(result)
         if self._files:
             self._files.add_apart("deflated", with_balloons=False)
         return None
 
-    def _explain(self, error: Diverged | Impossible) -> str:
+    def _explain(self, error: StepFailed | Impossible) -> str:
         volumes = _millilitres(self._treatment.volumes)
         doing = f"with the volume held at {volumes}"
         if self._filling_to is not None:
             doing = f"at {volumes} of the fill to {_millilitres(self._filling_to)}"
         when = f"stopped on day {self._treatment.time:.6g}, {doing}"
-        if isinstance(error, Impossible):
-            return f"{when}: {error}"
-        place = written(error.point)
-        return f"{when}: {error}, however short the step. It was worst at {place}, as meshed."
+        return f"{when}: {error if isinstance(error, Impossible) else defeat(error)}"

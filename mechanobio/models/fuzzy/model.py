@@ -8,7 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from mechanobio.core.arrays import Array
+from mechanobio.core.bounds import FRACTION, OutputBounds
 from mechanobio.core.errors import ComputationError, InputError, suggest
+from mechanobio.core.keys import Key
 from mechanobio.core.model import Column, Job, LearnedModel, LevelSummary
 from mechanobio.core.output import PICTURE
 from mechanobio.core.parallel import on_root
@@ -40,6 +42,14 @@ class Fuzzy(LearnedModel):
         return tuple(name + ending for ending in endings for name in self.responses)
 
     @property
+    def bounds(self) -> Mapping[str, OutputBounds]:  # type: ignore[override]
+        return {
+            name + ending: FRACTION if ending == "_firing" else each.range
+            for name, each in self.responses.items()
+            for ending in ("", "_lower", "_upper", "_firing")
+        }
+
+    @property
     def variables(self) -> dict[str, Variable]:
         return {**self.inputs, **self.responses}
 
@@ -50,6 +60,10 @@ class Fuzzy(LearnedModel):
             name: sum(each.range) / 2 if each.value is None else each.value
             for name, each in self.inputs.items()
         }
+
+    def bare_unit(self, key: Key) -> str:
+        is_an_input = key[0] == "inputs" and key[2:] == ("value",)
+        return self.inputs[str(key[1])].unit if is_an_input else ""
 
     def system(self) -> System:
         indices = [

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from mechanobio.core.bounds import NOT_NEGATIVE
 from mechanobio.core.errors import suggest
+from mechanobio.core.memory import memory_of_result
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 
 class TissueGrowth(Model):
     outputs = ("volume", "mean_growth", "growth", "displacement")
+    bounds = dict.fromkeys(("volume", "mean_growth"), NOT_NEGATIVE)
     files = (
         PICTURE,
         FIELDS,
@@ -66,7 +69,9 @@ class TissueGrowth(Model):
         }
         # Fitted to measured runs. A solid's factorisation fills in as the power 4/3.
         factorised = 25_000 * cells + 700 * cells ** (4 / 3)
-        return LevelSummary(facts, memory(self.solver.linear_solver, 3 * cells, cells, factorised))
+        solving = memory(self.solver.linear_solver, 3 * cells, cells, factorised)
+        values = 4 * len(self.output.probes) * len(self.output.times)
+        return LevelSummary(facts, solving + memory_of_result(values))
 
     def solve(self, level: str, job: Job) -> "xr.Dataset":
         job.report_preparing()

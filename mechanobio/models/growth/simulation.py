@@ -1,9 +1,12 @@
 """One run: the pressures, and then the output times in order."""
 
+from mpi4py import MPI
+
 from mechanobio.core.model import Job, Outcome, simulation
-from mechanobio.fem.equilibrium import Diverged
+from mechanobio.core.parallel import total
+from mechanobio.core.stepping import StepFailed
 from mechanobio.fem.factorisation import freeing_solvers
-from mechanobio.geometry.frame import written
+from mechanobio.mechanics.evolution import defeat
 from mechanobio.models.growth.course import Course
 from mechanobio.models.growth.model import TissueGrowth
 from mechanobio.models.growth.record import Record
@@ -36,9 +39,10 @@ def _run(case: TissueGrowth, level: str, job: Job) -> Outcome:
             record.add_present_state(time)
             if files:
                 files.add_present_state(time)
-    except Diverged as error:
-        failure = _explain(error, course)
+    except StepFailed as error:
         course.revert()
+        swelling = total(job.comm, tissue.solid.history.elastic_stretch.max(initial=1), MPI.MAX)
+        failure = _explain(error, course, case.material.softening_near(float(swelling)))
         if files:
             files.add_present_state(None)
     if files:
@@ -47,9 +51,9 @@ def _run(case: TissueGrowth, level: str, job: Job) -> Outcome:
     return Outcome(record.dataset(course.effort), failure)
 
 
-def _explain(error: Diverged, course: Course) -> str:
+def _explain(error: StepFailed, course: Course, softening: str | None) -> str:
     when = f"on day {course.time:.6g}"
     if course.loaded < 1:
-        when = f"at {course.loaded:.1%} of the pressures, which may be more than the body can bear"
-    place = written(error.point)
-    return f"stopped {when}: {error}, however short the step. It was worst at {place}, as meshed."
+        when = f"at {course.loaded:.1%} of the pressures"
+        when += "" if softening else ", which may be more than the body can bear"
+    return f"stopped {when}: {softening or defeat(error)}"

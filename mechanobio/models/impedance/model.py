@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
+from mechanobio.core.bounds import NOT_NEGATIVE
 from mechanobio.core.errors import suggest
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
@@ -41,6 +42,7 @@ _CELLS_ACROSS = {"coarse": 8, "fine": 28}  # the thorax's width
 
 class Impedance(Model):
     outputs = ("resistance", "reactance", "admittance", "voltage", "impedance_change")
+    bounds = dict.fromkeys(("admittance", "voltage"), NOT_NEGATIVE)
     files = (PICTURE, FIELDS, f"{FIELD_FRAMES}/body-{'[0-9]' * 4}.vtu")
 
     body: Body

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from mechanobio.core.bounds import NOT_NEGATIVE
 from mechanobio.core.model import ImagedModel, Job, LevelSummary
 from mechanobio.core.output import FIELD_FRAMES, FIELDS, PICTURE
 from mechanobio.core.tables import Fault
@@ -32,6 +33,7 @@ def _in_a_step(hourly: float) -> float:
 
 class TumourModel(ImagedModel):
     outputs = ("count", "mean_pdl1", "radius")
+    bounds = dict.fromkeys(outputs, NOT_NEGATIVE)
     files = (PICTURE, FIELDS, f"{FIELD_FRAMES}/cells-{'[0-9]' * 4}.vtu")
 
     tumour: Tumour

@@ -17,7 +17,7 @@ from mechanobio.core.errors import InputError
 from mechanobio.core.model import ImagedModel
 from mechanobio.core.parallel import on_root
 from mechanobio.core.uncertain import Study
-from mechanobio.studies.campaign import Campaign, campaign_of, store_folder, warn_of_failures
+from mechanobio.studies.campaign import campaign_of, opened, warn_of_failures
 from mechanobio.studies.findings import (
     KEPT_DRAWS,
     findings_on,
@@ -134,8 +134,7 @@ class Calibrator:
 
         search.require_size(population, generations)
         image, rows = self.observe(target), self._rows.training
-        with store_folder(store, self._comm) as folder:
-            campaign = Campaign(self._subject, Study(), folder, self._comm, progress=False)
+        with opened(self._subject, Study(), store, self._comm, progress=False) as campaign:
             (aim,) = self._encoders(image.values[None])
             order = np.argsort(distances(self._encoders.of_library[rows], aim), kind="stable")
             return search.search(

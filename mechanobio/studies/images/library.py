@@ -14,11 +14,12 @@ from mpi4py import MPI
 from mechanobio import __version__
 from mechanobio.core.case import Case
 from mechanobio.core.errors import ComputationError
+from mechanobio.core.files import write_whole, writing
 from mechanobio.core.parallel import on_root
-from mechanobio.core.results import read_stored, stored_attributes, write_stored, write_whole
+from mechanobio.core.results import read_if_whole, read_stored, stored_attributes, write_stored
 from mechanobio.studies.campaign import Campaign
-from mechanobio.studies.folders import writing
 from mechanobio.studies.space import Space
+from mechanobio.studies.subjects import CaseSubject
 from mechanobio.surrogates.arrays import Array
 
 IMAGES, STUDIED_CASE = "images.nc", "studied.toml"
@@ -64,8 +65,8 @@ class Library:
 
         def save() -> None:
             with writing(folder):
-                write_whole(case.to_toml().encode(), folder / STUDIED_CASE)
                 write_stored(runs, folder / IMAGES)
+                write_whole(case.to_toml().encode(), folder / STUDIED_CASE)
 
         on_root(campaign.comm, save)
         return cls(folder, runs)
@@ -76,7 +77,8 @@ class Library:
 
     def is_that_of(self, campaign: Campaign) -> bool:
         return (
-            campaign.subject.is_described_by(self.runs.attrs["subject"])
+            isinstance(campaign.subject, CaseSubject)
+            and campaign.subject.is_described_by(self.runs.attrs["subject"])
             and self.runs.attrs["level"] == campaign.levels[-1]
             and np.array_equal(self.scores, campaign.plan.scores(_wanted(campaign)))
         )
@@ -111,9 +113,9 @@ class Library:
         key = hashlib.sha256(repr((self._digest, settings, __version__)).encode()).hexdigest()
         file = self.folder / "learned" / f"{name}-{key[:16]}.nc"
 
-        def is_there() -> bool:
+        def read() -> xr.Dataset | None:
             with writing(file.parent):  # so that a read-only study fails before the training
-                return file.exists()
+                return read_if_whole(file)
 
         def save() -> None:
             with writing(file.parent):
@@ -121,8 +123,8 @@ class Library:
                     result.assign_attrs(stored_attributes(), settings=repr(settings)), file
                 )
 
-        if on_root(comm, is_there):
-            return on_root(comm, lambda: read_stored(file))
+        if (stored := on_root(comm, read)) is not None:
+            return stored
         result = learn()
         on_root(comm, save)
         return result

@@ -1,19 +1,22 @@
 """Self-contained HTML reports. Every value passes through the templates' escaping."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
+import numpy as np
 import xarray as xr
 
 from mechanobio import __version__
-from mechanobio.core.results import write_whole
+from mechanobio.core.files import write_whole
 from mechanobio.studies.emulator import Emulator
 from mechanobio.studies.findings import ALL_CLEAR
 from mechanobio.studies.labelled import unit_of
 from mechanobio.studies.report import figures
 from mechanobio.studies.runs import Runs
 from mechanobio.studies.space import Space
+from mechanobio.studies.verdict import of_failures, verdict
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
@@ -22,10 +25,17 @@ _TEMPLATES.filters["typeset"] = figures.typeset
 _LONGEST_TABLE = 30
 
 
-def write_study_report(path: Path, title: str, runs: Runs, emulators: Sequence[Emulator]) -> None:
-    _write(
-        path, "study.html", title=title, runs=runs, sections=[_section(each) for each in emulators]
-    )
+def write_study_report(
+    path: Path, title: str, runs: Runs, emulators: Sequence[Emulator]
+) -> list[str]:
+    """Returns the doubts that head it."""
+    validations = [each.validate() for each in emulators]
+    doubts = list(of_failures(emulators[0], runs))
+    for emulator, validation in zip(emulators, validations, strict=True):
+        doubts += verdict(emulator, validation, runs)
+    sections = list(map(_section, emulators, validations))
+    _write(path, "study.html", title=title, runs=runs, doubts=doubts, sections=sections)
+    return doubts
 
 
 def write_calibration_report(path: Path, title: str, posterior: xr.Dataset) -> None:
@@ -79,8 +89,12 @@ def _forecast(posterior: xr.Dataset, key: str) -> dict[str, object]:
     }
 
 
-def _section(emulator: Emulator) -> dict[str, object]:
-    validation, spread = emulator.validate(), emulator.propagate(4000)
+def _section(emulator: Emulator, validation: xr.Dataset) -> dict[str, object]:
+    # The figures count an event that is not reached at the horizon, as the verdict says.
+    unmarked = emulator.template.drop_attrs(deep=False).assign_attrs(
+        units=unit_of(emulator.template)
+    )
+    spread = replace(emulator, template=unmarked).propagate(4000)
     if validation.sizes["model"] == 1:
         validation["model"] = ["single-fidelity"]
     # Curves run along the first dimension, at the place where the inputs matter most.
@@ -100,7 +114,10 @@ def _section(emulator: Emulator) -> dict[str, object]:
         "place": ", ".join(f"{name} {value}" for name, value in place.items()),
         "validation": validation,
         "fitted_runs": sum(map(len, emulator.surrogate.fit.data.inputs)),
-        "extrapolated": spread.attrs["extrapolated"],
+        "dimensions": {
+            str(name): unit_of(emulator.template[name]) for name in emulator.template.dims
+        },
+        "entries": _entries(validation),
         "errors": figures.errors(validation),
         "error_maps": figures.error_maps(validation),
         "distribution": figures.distribution(spread.sel(place), emulator.name),
@@ -111,6 +128,25 @@ def _section(emulator: Emulator) -> dict[str, object]:
         if along is None
         else f"{along.name} {along.isel(entry).item()} {unit_of(along)}".rstrip(),
     }
+
+
+def _entries(validation: xr.Dataset) -> list[xr.Dataset]:
+    """The worst entry at each step along the output's first dimension, or at the worst steps."""
+    judged = validation[["entry_error", "entry_spread", "entry_coverage", "swamped", "too_sure"]]
+    if not judged["swamped"].ndim:
+        return [judged]
+    share = judged["entry_error"] / (
+        judged["entry_spread"].max() * 1e-3 + judged["entry_spread"] + 1e-300
+    )
+    badness = share + 1e3 * (judged["swamped"] | judged["too_sure"])
+    steps = badness.values.reshape(len(badness), -1)
+    shown = np.sort(np.argsort(-steps.max(axis=1))[:_LONGEST_TABLE])
+    indices = (
+        np.unravel_index(step * steps.shape[1] + steps[step].argmax(), badness.shape)
+        for step in shown
+    )
+    judged = judged.assign_coords({name: judged[name] for name in badness.dims})
+    return [judged.isel(dict(zip(badness.dims, index, strict=True))) for index in indices]
 
 
 def _write(path: Path, template: str, **values: object) -> None:
