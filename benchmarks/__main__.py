@@ -20,6 +20,7 @@ SUITES = [
     "studies",
     "command_line",
     "examples",
+    "interruptions",
 ]
 
 

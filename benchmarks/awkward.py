@@ -14,7 +14,7 @@ from benchmarks.surrogates import Score
 from benchmarks.table import Row
 from mechanobio import surrogates
 
-SEEDS = range(200, 210)  # the method was developed on seeds below 30
+SEEDS = range(300, 310)  # the method was developed on others
 NAMED = ("linear", "bayesian", "kriging")
 _NEGLIGIBLE = 0.01  # an error, in standard deviations of the truth
 

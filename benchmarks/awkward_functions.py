@@ -1,6 +1,7 @@
 """Synthetic functions on which a stationary Gaussian process is the wrong model.
 
-The default method was developed on other functions of the same kinds, and on "ramp".
+The default method was developed on other functions of the same kinds, and on "ramp". Its intervals
+were then widened for "staircase" and "queue", and checked on "resonance". It has seen no other.
 """
 
 from collections.abc import Callable
@@ -84,6 +85,28 @@ def _resonance(x: Array, bias: float) -> Array:
     return 1 / np.hypot(1 - ratio**2, 2 * damping * ratio)
 
 
+def _counted(x: Array, bias: float) -> Array:
+    """The area of an ellipse, by the nodes of a grid that it holds."""
+    spacing = 0.12 + 0.08 * bias
+    u, v = np.mgrid[-1.53:1.5:spacing, -1.51:1.5:spacing].reshape(2, -1, 1)
+    return (np.hypot(u / (0.3 + x[:, 0]), v / (0.3 + 0.5 * x[:, 1])) < 1).sum(axis=0) * spacing**2
+
+
+def _fatigue_life(x: Array, bias: float) -> Array:
+    """Basquin's law with an endurance limit, which the least stress nearly reaches."""
+    return (0.35 + x[:, 0] * (1 + 0.5 * x[:, 1]) + 0.03 * bias - 0.2 * x[:, 2]) ** -(2 + x[:, 1])
+
+
+def _buckling(x: Array, bias: float) -> Array:
+    """The deflection past a pitchfork."""
+    critical = (0.6 + 0.5 * x[:, 1]) ** 2 * (1 + 0.12 * bias)
+    return (1 + 0.5 * x[:, 2]) * np.sqrt(np.maximum((0.3 + x[:, 0]) / critical - 1, 0))
+
+
+def _decay(x: Array, bias: float) -> Array:
+    return (1 + x[:, 0]) * np.exp(-(2 + 0.4 * bias) * x[:, 1]) * np.cos(4 * x[:, 1])
+
+
 def _smooth(x: Array, bias: float) -> Array:
     wave = np.cos(3 * x[:, 0] + 2 * x[:, 1] * x[:, 2])
     return (1 - 0.15 * bias) * wave + np.log(1 + 2 * x[:, 1]) + (1 + 0.5 * bias) * x[:, 2] ** 2
@@ -128,6 +151,10 @@ _BY_FAMILY = {
     "queue": _problems(_queue, 3, 35, (60, 12)),
     "resonance": _problems(_resonance, 2, 40, (70, 14)),
     "noise": _problems(_smooth, 3, 35, (50, 18), noise=0.12),
+    "counted nodes": _problems(_counted, 2, 30, (50, 12)),
+    "fatigue life": _problems(_fatigue_life, 3, 35, (60, 12)),
+    "buckling": _problems(_buckling, 3, 35, (60, 14)),
+    "faint noise": _problems(_decay, 2, 25, (40, 14), noise=0.03),
     "useless coarse level": _problems(_useless, 3, None, (50, 20)),
     "misleading coarse level": _problems(_misleading, 3, None, (70, 18)),
     "smooth, not nested": _problems(_smooth, 3, None, (40, 12), nested=False),

@@ -20,7 +20,7 @@ from mechanobio.core.fingerprints import digests_behind
 from mechanobio.core.input_files import files_in
 from mechanobio.core.interrupts import interruptible
 from mechanobio.core.keys import format_key, parse_key, replaced
-from mechanobio.core.memory import usable_memory
+from mechanobio.core.memory import in_gigabytes, usable_memory
 from mechanobio.core.model import Job, LevelSummary, Model
 from mechanobio.core.output import RunFolder
 from mechanobio.core.parallel import on_root, require_one_job
@@ -166,8 +166,8 @@ class Case:
         summary, usable = on_root(comm, lambda: self.summarise(level)), usable_memory(comm)
         if summary.memory > usable:
             cause = (
-                f"needs about {summary.memory / 1e9:.1f} GB of memory, "
-                f"and this job may use {usable / 1e9:.1f} GB"
+                f"needs about {in_gigabytes(summary.memory)} of memory, "
+                f"and this job may use {in_gigabytes(usable)}"
             )
             raise refusal(self.path, [(("levels", level), cause + summary.advice)])
         return level

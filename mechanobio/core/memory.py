@@ -16,6 +16,10 @@ def memory_of_result(values: int) -> float:
     return 3 * 8 * values
 
 
+def in_gigabytes(size: float) -> str:
+    return f"{size / 1e9:.{0 if size > 1e10 else 1}f} GB"
+
+
 def usable_memory(comm: MPI.Comm = MPI.COMM_SELF) -> float:
     """In bytes, over all ranks. Those on one machine, or in one cgroup, share its limit."""
     host = MPI.Get_processor_name()

@@ -13,7 +13,7 @@ from mechanobio import surrogates
 from mechanobio.core.bounds import UNBOUNDED, OutputBounds, checked_bounds
 from mechanobio.core.errors import InputError, suggest
 from mechanobio.core.horizons import HORIZON
-from mechanobio.core.memory import memory_of_result, usable_memory
+from mechanobio.core.memory import in_gigabytes, memory_of_result, usable_memory
 from mechanobio.core.results import (
     SURROGATE_FORMAT,
     read_stored,
@@ -55,7 +55,7 @@ class Emulator(Labelled):
         points = self.space.points_in(inputs)
         if (needed := 2 * memory_of_result(len(points) * self.template.size)) > usable_memory():
             raise InputError(
-                f"{len(points):,} rows of {self.name} need {needed / 1e9:.3g} GB of memory; "
+                f"{len(points):,} rows of {self.name} need {in_gigabytes(needed)} of memory; "
                 "give fewer at a time, or use `mechanobio predict`, which writes them in pieces"
             )
         return self.predict_at(points)

@@ -12,6 +12,7 @@ import xarray as xr
 
 from mechanobio.core.errors import InputError
 from mechanobio.core.files import replacing
+from mechanobio.core.memory import in_gigabytes
 from mechanobio.core.results import as_netcdf, stored_attributes, with_storable_names
 from mechanobio.core.spreadsheets import as_text
 from mechanobio.studies.emulator import Emulator
@@ -29,8 +30,8 @@ def write_predictions(emulator: Emulator, points: Array, out: Path) -> None:
     needed = values * (10 * columns if as_text_file else 8 * len(_MOMENTS))  # bytes, at least
     if needed > (free := shutil.disk_usage(out.parent).free):
         raise InputError(
-            f"{out}: {values:,} predictions need over {needed / 1e9:.3g} GB, "
-            f"and the disk has {free / 1e9:.3g} GB free"
+            f"{out}: {values:,} predictions need over {in_gigabytes(needed)}, "
+            f"and the disk has {in_gigabytes(free)} free"
         )
     size = max(_VALUES_AT_ONCE // emulator.template.size, 1)
     pieces = (

@@ -100,7 +100,7 @@ class CaseSubject:
             if key[0] != "levels" or (key[1] in levels and key[1] in self.levels)
         ]
         if keys:
-            return f"another {', '.join(keys)}"
+            return f"another case, which differs in {', '.join(keys)}"
         recorded = re.findall(r"^# sha256 (\w+)$", description, re.MULTILINE)
         for digest, (own, cause) in zip(recorded, self._digests, strict=False):
             if digest != own:

@@ -18,7 +18,7 @@ _NODES_FOR_ONE_OUTPUT, _NODES_FOR_A_GROUP = 48, 8  # predicting costs nodes time
 _LEAST_SHARE_FOR_ONE_OUTPUT, _LEAST_SHARE_FOR_A_GROUP = 0.04, 0.25
 _RUNS_FOR_EACH_UNEVEN_INPUT = 6
 _SHARPNESS = 2.0  # a share falls as this power of the risk
-_TEMPERING = 0.1
+_MOST_TEMPERING = 0.25
 _CHANGE_OF_WARP = np.log(1.5)  # what a warp that differs from the level below's has to gain
 
 
@@ -60,13 +60,15 @@ class _Option:
         task, alone = self._task, self._task.footing.runs.y.shape[1] == 1
         nodes = _NODES_FOR_ONE_OUTPUT if alone else _NODES_FOR_A_GROUP
         least = _LEAST_SHARE_FOR_ONE_OUTPUT if alone else _LEAST_SHARE_FOR_A_GROUP
-        shares = np.exp(-_SHARPNESS * (self._risks() - self._risks().min()))
+        odds = np.exp(self._risks().min() - self._risks())
+        shares = odds**_SHARPNESS
         shares[shares < min(least * shares.sum(), 1)] = 0
         # A tilted RBF kernel can fit closely and be far too sure. Its Matern twin tempers it.
         tilted = [row for row, each in enumerate(self._candidates) if each.structure.kernel.tilted]
-        if tilted:
-            rough, smooth = tilted
-            shares[rough] = max(shares[rough], _TEMPERING * shares[smooth])
+        if tilted and shares[smooth := tilted[1]]:
+            rough = tilted[0]
+            tempering = min(2 * odds[rough] / odds[smooth], _MOST_TEMPERING)
+            shares[rough] = max(shares[rough], tempering * shares[smooth])
         return [
             candidate.with_its_doubts(share, nodes, task.random).under(task.warp)
             for candidate, share in zip(self._candidates, shares / shares.sum(), strict=True)

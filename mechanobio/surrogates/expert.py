@@ -54,7 +54,7 @@ class Expert:
     def given(self, x: Array, below: Array) -> Given:
         design, fit, kernel = self.design, self.fit, self.kernel
         points = kernel.place(fit.theta, x, design.as_an_input(below) if kernel.nonlinear else None)
-        explained = kernel.between(fit.theta, points, self._runs) @ fit.whiten.mT
+        explained = kernel.between(fit.theta, points, self._runs, of_runs=True) @ fit.whiten.mT
         trend = design.structure.basis(x) @ self._r_inverse - explained @ fit.q
         # Universal kriging of the output and of the level below. Rho scales the latter's error.
         weights = np.concatenate([explained, trend], axis=-1)

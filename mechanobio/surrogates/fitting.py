@@ -55,6 +55,7 @@ class Fit:
     @classmethod
     def of(cls, data: Data, recipe: Recipe) -> "Fit":
         noise = [_noise(data, recipe, level) for level in range(len(data.levels))]
+        known = [each is not None for each in noise]
         fullest = max((level.runs.y for level in data.levels[recipe.first_level :]), key=len)
         groups = np.arange(fullest.shape[1])
         if recipe.method.groups_outputs:
@@ -63,7 +64,7 @@ class Fit:
         def choose(_group: int, index: int, footing: Footing) -> Sequence[Nodes]:
             level = index + recipe.first_level
             random = np.random.default_rng([recipe.seed, level])
-            return recipe.method.choose(Task(level, footing, noise[level], random))
+            return recipe.method.choose(Task(level, footing, noise[level], random, known[level]))
 
         if isinstance(recipe.method, Auto) and None in noise and groups.max() + 1 < groups.size:
             # A level is noisy or not as a whole: one group with a kink should not decide.

@@ -6,7 +6,7 @@ Hyperparameters `theta` are unconstrained vectors. Leading axes of any argument 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -60,13 +60,18 @@ class Kernel:
     tilted: bool = False
     """Likewise the amplitude."""
     noisy: bool = False
-    interpolates: bool = False
-    """Whether its noise is part of the function, which then passes through its runs."""
+    noise_is: Literal["noise", "detail", "either"] = "noise"
+    """Detail of the function that no run resolves looks like noise, but a prediction's variance
+    has to count it. With "detail" the mean passes through the runs too."""
 
     @cached_property
     def nonlinear(self) -> bool:
         """Whether it looks at the level below."""
         return any(self.inputs in term.columns for term in self.terms)
+
+    @property
+    def is_tilted_rbf(self) -> bool:
+        return self.tilted and self.terms[0].profile == "rbf"
 
     @property
     def lengths(self) -> slice:
@@ -105,7 +110,7 @@ class Kernel:
     def place_data(self, theta: Array, points: Array) -> Placed:
         return self.place(theta, points[:, : self.inputs], points[:, self.inputs :])
 
-    def between(self, theta: Array, left: Placed, right: Placed) -> Array:
+    def between(self, theta: Array, left: Placed, right: Placed, of_runs: bool = False) -> Array:
         """The covariance, in units of sigma^2, of each point of `left` with each of `right`."""
         distances = list(map(_apart, left.scaled, right.scaled))
         total, *others = map(correlation, (term.profile for term in self.terms), distances)
@@ -113,17 +118,17 @@ class Kernel:
             total = total + weight * other
         if left.amplitude is not None and right.amplitude is not None:
             total = left.amplitude * total * right.amplitude.mT
-        if self.interpolates:
+        if self.noise_is == "detail" or (self.noise_is == "either" and not of_runs):
             total = total + self.noise(theta) * (distances[0].real < _SAME_POINT)
         return total
 
     def of_data(self, theta: Array, points: Array) -> Array:
         """Likewise among observations, noise included."""
         placed = self.place_data(theta, points)
-        matrix = self.between(theta, placed, placed)
+        matrix = self.between(theta, placed, placed, of_runs=True)
         diagonal = np.einsum("...ii->...i", matrix)  # a view
         diagonal *= 1 + self.nugget
-        if self.noisy and not self.interpolates:
+        if self.noisy and self.noise_is != "detail":
             diagonal += self.noise(theta)[..., 0]
         return matrix
 
@@ -132,7 +137,7 @@ class Kernel:
         total = 1 + sum(self._weights(theta))
         if points.amplitude is not None:
             total = total * points.amplitude**2
-        return total + self.noise(theta) if self.interpolates else total
+        return total if self.noise_is == "noise" else total + self.noise(theta)
 
     def noise(self, theta: Array) -> Array:
         return np.exp(theta[..., None, self._slots.noise]).sum(axis=-1, keepdims=True)

@@ -51,11 +51,13 @@ class Level:
 
     @property
     def noisy(self) -> bool:
-        return any(each.kernel.noisy and not each.kernel.interpolates for each in self.experts)
+        return any(each.kernel.noisy and each.kernel.noise_is != "detail" for each in self.experts)
 
     @property
     def unresolved_share(self) -> float:
-        return sum(each.nodes.weights.sum() for each in self.experts if each.kernel.interpolates)
+        return sum(
+            each.nodes.weights.sum() for each in self.experts if each.kernel.noise_is == "detail"
+        )
 
     @property
     def entries_for_each_point(self) -> int:

@@ -30,6 +30,8 @@ class Task:
     noisy: bool | None
     """None leaves it to the method."""
     random: np.random.Generator
+    noise_is_known: bool = True
+    """From the user or from repeated runs. If not, what looks like noise may be detail."""
     warp: Warp = PLAIN
 
     @cached_property
@@ -61,7 +63,10 @@ class Task:
 
     def kernel(self, *terms: Term, warped: bool = False, tilted: bool = False) -> Kernel:
         nugget = _NUGGET_FOR_EACH_RUN * len(self.runs.x)
-        return Kernel(len(self.inputs), terms, nugget, warped, tilted, bool(self.noisy))
+        kernel = Kernel(len(self.inputs), terms, nugget, warped, tilted, bool(self.noisy))
+        return (
+            replace(kernel, noise_is="either") if self.noisy and not self.noise_is_known else kernel
+        )
 
     def candidates(self, structures: Sequence[Structure]) -> list[Candidate]:
         return [Candidate(each, self.runs, self.random) for each in self.usable(structures)]

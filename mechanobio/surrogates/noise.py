@@ -8,7 +8,7 @@ import numpy as np
 from mechanobio.surrogates.kernels import Term
 from mechanobio.surrogates.methods import Task
 from mechanobio.surrogates.profiles import Profile
-from mechanobio.surrogates.selection import Candidate
+from mechanobio.surrogates.selection import Candidate, representative_outputs
 from mechanobio.surrogates.structure import Link, Structure
 
 _TIE = 2.0  # in log score
@@ -26,18 +26,20 @@ def is_noisy(task: Task, noisy: Candidate, exact: Sequence[Candidate]) -> bool:
     # A second term with short length scales would pass for noise, so it is no rival.
     exact = [each for each in exact if len(each.structure.kernel.terms) == 1]
     runs, inputs = task.runs.x.shape
+    below = task.footing.below(task.warp).variance if task.level else np.zeros_like(task.runs.y)
+    if not noisy.is_mostly_noise(below[:, representative_outputs(task.runs.y)]):
+        return False
 
     # A correction with no pattern over many close runs is noise, though a kernel can mimic it.
     dense = task.level > 0 and runs >= 6 * 2**inputs
-    if dense and noisy.mostly_noise and _advantage(noisy, exact) > -_TIE:
+    if dense and _advantage(noisy, exact) > -_TIE:
         return True
 
     # Otherwise noise has to win clearly, even against a rough function: kinks look like it.
     margin = _TIE + 0.04 * min(runs, 100)
     kernel = task.kernel(Term("matern32", task.inputs), warped=True)
     return (
-        noisy.mostly_noise
-        and _advantage(noisy, exact) > margin
+        _advantage(noisy, exact) > margin
         and _advantage(noisy, task.candidates([Structure(kernel, noisy.structure.link)])) > margin
     )
 

@@ -17,6 +17,7 @@ _MOST_OUTPUTS = 16  # that stand for a group
 MOST_RUNS = 350  # that hyperparameters are fitted to
 _FEW_RUNS, _FEW_RUNS_FOR_EACH_HYPERPARAMETER = 30, 6
 _STEPS = 40
+_TILTED_RBF = 3.0  # times its variance, which is far too small wherever its form is wrong
 _IMPLAUSIBLE = 1e-6
 
 
@@ -40,21 +41,20 @@ class Candidate:
         """For each output, the log density of every run when it is left out."""
         return self._fit.log_held_out()[0].sum(axis=0)
 
-    @property
-    def mostly_noise(self) -> bool:
-        """Whether it puts its errors down to noise, and they are not negligible."""
+    def is_mostly_noise(self, variance_below: Array) -> bool:
+        """Whether it puts its errors down to noise, which is more than the level below's errors."""
         fit = self._fit
         noise = np.sqrt(self.structure.kernel.noise(fit.theta) * fit.S / fit.design.nu)[0, 0]
         errors = np.sqrt((fit.leave_one_out[0][0] ** 2).mean(axis=0))
-        return bool(
-            np.mean((noise > 0.65 * errors) & (noise > 0.01 * self._runs.y.std(axis=0))) > 0.5
-        )
+        inherited = np.abs(fit.fitted_rho[0, 0]) * np.sqrt(variance_below.mean(axis=0))
+        least = np.maximum(0.01 * self._runs.y.std(axis=0), inherited)
+        return bool(np.mean((noise > 0.65 * errors) & (noise > least)) > 0.5)
 
     def interpolating(self) -> "Candidate":
         """The same fit, with its noise taken to be detail of the function that no run resolves."""
         other = copy(self)
         other.structure = replace(
-            self.structure, kernel=replace(self.structure.kernel, interpolates=True)
+            self.structure, kernel=replace(self.structure.kernel, noise_is="detail")
         )
         other.at_mode = replace(self.at_mode, structure=other.structure)
         return other
@@ -77,6 +77,8 @@ class Candidate:
         # Akaike's final prediction error, to first order. The cheapest level's kernels differ
         # most, and choosing among them takes as much again.
         inflation = 1 + (4 if self._runs.below is None else 2) * size / self._count
+        if self.structure.kernel.is_tilted_rbf:
+            inflation *= _TILTED_RBF
         return Nodes(self.structure, self._posterior.theta(scores), weights, inflation)
 
     @cached_property

@@ -1,12 +1,14 @@
 import errno
+import itertools
 import shutil
+from pathlib import Path
 
 import pytest
 import xarray as xr
 
 import mechanobio as mb
 from mechanobio.core import output
-from tests.support import saved, small_case
+from tests.support import assert_same_result, fills, saved, small_case
 
 
 def contents(folder):
@@ -86,3 +88,56 @@ def test_of_two_runs_into_one_folder_neither_is_lost(tmp_path, monkeypatch):
     with pytest.raises(mb.ComputationError, match="another run wrote"):
         small_case().run(out=tmp_path)
     assert {path.read_bytes() for path in tmp_path.rglob("result.nc")} == {b"ours", b"theirs"}
+
+
+def test_a_run_that_fails_goes_beside_a_complete_one(tmp_path, earlier):
+    failing = small_case("pocket", expander__fills=fills((0, 25), (1, 1)))
+    with pytest.raises(mb.ComputationError, match=f"What was solved is in {tmp_path}/failed"):
+        failing.run(out=tmp_path, overwrite=True)
+    assert earlier.items() < contents(tmp_path).items()
+    assert mb.open_result(tmp_path / "failed")["time"].values.tolist() == [0.5]
+    small_case().run(out=tmp_path, overwrite=True)
+    assert contents(tmp_path).keys() == earlier.keys()
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("moves", range(4))
+def test_a_kill_between_two_moves_leaves_one_whole_set(moves, tmp_path, monkeypatch):
+    def publish(text, names):
+        with output.OutputFolder(tmp_path, ["*.txt", "last"], overwrite=True) as folder:
+            for name in names:
+                (folder.draft / name).write_text(text)
+            folder.publish()
+
+    def replace(path, target):
+        if next(count) > moves:  # the first is of the list of moves
+            raise Killed
+        return path.rename(target)
+
+    publish("old", ["a.txt", "stale.txt", "last"])
+    count = itertools.count()
+    with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
+        patch.setattr(Path, "replace", replace)
+        publish("new", ["a.txt", "b.txt", "c.txt", "last"])
+    assert not (tmp_path / "last").exists()
+    with pytest.raises(mb.InputError, match="already holds last"):
+        output.OutputFolder(tmp_path, ["*.txt", "last"], overwrite=False).__enter__()
+    assert {path.name: text for path, text in contents(tmp_path).items()} == dict.fromkeys(
+        ["a.txt", "b.txt", "c.txt", "last"], b"new"
+    )
+
+
+@pytest.mark.parametrize("kept", [0, 2000])
+def test_a_damaged_checkpoint_is_made_again(kept, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(output, "write_stored", interrupt)
+        small_case().run(out=tmp_path)
+    (last,) = tmp_path.glob(".checkpoints-*/output-1.nc")
+    last.write_bytes(last.read_bytes()[:kept])
+    assert_same_result(small_case().run(out=tmp_path), small_case().run())

@@ -37,3 +37,19 @@ def test_it_gives_up_at_a_wall_after_getting_close():
         Stepper(first=1.0).march(0.0, 1.0, attempt)
     assert reached[-1] == pytest.approx(0.7, abs=1e-3)
     assert len(reached) < 50
+
+
+@pytest.mark.parametrize("start", [0.0, 1e6])
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (1.001, "stays at 1 times"),
+        (50.0, "stays at 50"),
+        (np.nan, "not a number"),
+        (np.inf, "not a"),
+    ],
+)
+def test_an_error_that_no_step_lessens_is_a_failure(start, error, cause):
+    attempts = iter(range(300))  # one more is an error, and no hang
+    with pytest.raises(StepFailed, match=cause):
+        Stepper(first=0.1).march(start, start + 1, lambda *_: error + 0 * next(attempts))

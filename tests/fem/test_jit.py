@@ -62,3 +62,7 @@ def test_other_values_and_meshes_reuse_the_compiled_forms(monkeypatch):
             output__times=["0.01 day"],
         )
         assert case.run()["pressure"] > 0
+
+
+def test_a_compiler_that_only_the_host_has_is_passed_over(tmp_path):
+    assert "0.5" in python("-c", COMPILE, MECHANOBIO_CACHE=str(tmp_path), CC="icx -O2").stdout

@@ -6,6 +6,7 @@ from mpi4py import MPI
 from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
+import mechanobio as mb
 from mechanobio.models.growth.tissue import Tissue
 from tests.growth.support import RADII, case, cubes, exact_inner_radius, two_layers
 from tests.mechanics import exact
@@ -87,3 +88,20 @@ def test_two_ranks_agree_with_one_even_on_one_cell(tmp_path):
         pulled_cube(tmp_path).with_values({"levels.coarse.refinements": 0}),
     ]
     assert_same_on_ranks(cases, 2, tmp_path)
+
+
+@pytest.mark.shared
+def test_the_papers_energy_softens_where_the_convex_one_bears_the_load(shared):
+    case = mb.load(shared / "faults" / "mechanics" / "softening.toml")
+    with pytest.raises(
+        mb.ComputationError, match=r'softens.*Je = e.*volumetric = "convex"'
+    ) as stop:
+        case.run()
+    assert "more than the body can bear" not in str(stop.value)
+
+    def tension(J, mu=10, lam=90):
+        return mu * (J ** (-1 / 3) - 1 / J) + lam / 2 * (J - 1 / J)
+
+    swelling = brentq(lambda J: tension(J) - 40, 1, 3)
+    volume = case.with_values({"material.volumetric": "convex"}).run()["volume"]
+    assert volume.values == pytest.approx(swelling, rel=1e-4)

@@ -157,7 +157,7 @@ def test_a_kill_loses_only_the_run_in_flight_and_two_ranks_share_the_rest(tmp_pa
 
     resumed = python(script, store, ranks=2)
     assert resumed.returncode == 0, resumed.stderr
-    assert resumed.stdout.count("RUN") == 20 - len(kept)
+    assert resumed.stdout.count("RUN") == 20 - len(kept) + 1  # one shows that it is the same
     assert {" 0\n", " 1\n"} <= {line[-3:] for line in resumed.stdout.splitlines(keepends=True)}
     assert kept.items() <= modified(store).items()
 

@@ -67,7 +67,7 @@ def test_the_finest_level_decides_and_more_confirmations_extend_a_store(tmp_path
     assert first.inputs["dose"] == pytest.approx(np.exp(SPREAD * ndtri(0.95)), rel=0.01)
     calls.clear()
     second = mb.optimise(model, store=tmp_path, confirmations=8, **LEAST_DOSE)
-    assert calls == ["coarse", "fine", "fine", "fine"]  # the first only tries the goal
+    assert calls == ["coarse", "fine"] + 3 * ["fine"]  # the first two check the store
     assert (second.confirmation["inputs"][:5] == first.confirmation["inputs"]).all()
 
 

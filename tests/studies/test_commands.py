@@ -41,7 +41,7 @@ def test_study_then_predict_then_calibrate(tmp_path):
     assert "<img" in (out / "calibration.html").read_text()
 
     before = len(list(out.glob("runs/*.nc")))
-    predicted.assign(**{"area_gain_sd (mm^2)": 0.2}).to_csv(tmp_path / "precise.csv")
+    predicted.assign(**{"area_gain_sd (mm^2)": 0.02}).to_csv(tmp_path / "precise.csv")
     options = ["--measurements", tmp_path / "precise.csv"]
     finished = command("study", saved(case, tmp_path), "--out", out, *options, ranks=2)
     assert len(list(out.glob("runs/*.nc"))) > before, finished.stderr

@@ -119,16 +119,17 @@ def test_weights_are_reused_until_the_runs_change(calibrator, monkeypatch):
         Calibrator(CASE, fewer, QUICK, MPI.COMM_WORLD, progress=False).calibrate(image())
 
 
-def test_the_search_finds_the_density_and_resumes(calibrator, tmp_path, monkeypatch):
+def test_the_search_finds_the_density_and_resumes(calibrator, tmp_path):
     target = image(density=0.7, seed=10_000)
     found = calibrator.search(target, 8, 3, tmp_path)
     assert found["fittest"].sel(input="density").mean() == pytest.approx(0.7, abs=0.1)
     low, high = found["search_bounds"]
     assert ((low <= found["searched"]) & (found["searched"] <= high)).all()
-    monkeypatch.setattr(Spots, "solve", None)
+    stored = {file: file.stat().st_mtime_ns for file in tmp_path.glob("runs/*.nc")}
     xr.testing.assert_identical(
         calibrator.search(target, 8, 2, tmp_path)["searched"], found["searched"][:2]
     )
+    assert stored == {file: file.stat().st_mtime_ns for file in tmp_path.glob("runs/*.nc")}
 
 
 def test_each_run_has_its_own_seed_and_the_target_is_no_part_of_a_store(tmp_path):

@@ -138,3 +138,25 @@ def test_expensive_and_uncertain_goals_go_through_surrogates_on_two_ranks(tmp_pa
 def test_a_bad_goal_is_refused_with_the_cause(keys, error, message):
     with pytest.raises(error, match=message):
         mb.optimise(mb.load(BONE), **{"vary": VARY} | keys)
+
+
+@pytest.mark.parametrize("accident", ["infeasible", "interrupted"])
+def test_an_optimum_stays_whole_until_the_next_is(accident, tmp_path, monkeypatch):
+    def files():
+        found = (path for path in out.rglob("*") if path.is_file())
+        return {path: path.read_bytes() for path in found if "next-search" not in path.parts}
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (case := tmp_path / "case.toml").write_text(template("fuzzy"))
+    goal = {"optimise.method": "surrogate", "optimise.rounds": 1, "study.runs.coarse": 6}
+    case, out = saved(mb.load(case, goal), tmp_path), tmp_path / "out"
+    assert optimise(case, out).exit_code == 0
+    before, other = files(), ["--overwrite", "--set", "lag=0.2"]
+    if accident == "infeasible":
+        other += ["--set", 'optimise.constraints=[{ of = "mineral", at_least = 100 }]']
+    else:
+        monkeypatch.setattr("mechanobio.models.fuzzy.picture.draw", interrupt)  # of the best run
+    assert optimise(case, out, *other).exit_code in (1, 130)
+    assert files() == before

@@ -1,3 +1,5 @@
+import sys
+
 import h5py
 import meshio
 import numpy as np
@@ -50,3 +52,30 @@ def test_a_change_in_the_arrays_beside_a_mesh_is_noticed(tmp_path):
     with h5py.File(file.with_suffix(".h5"), "r+") as arrays:
         arrays["data0"][3, 2] = 2
     assert digests() != stored
+
+
+OWN_NEIGHBOURS = """
+import mechanobio as mb
+import params
+from helpers.scale import SCALE
+
+class Scaled(mb.GrowthLaw):
+    def growth_rate(self, elastic_stretch, growth):
+        import params as again
+        assert again is params
+        return SCALE * params.RATE + 0 * growth
+"""
+
+
+def test_each_law_imports_its_own_neighbours_as_they_now_are(tmp_path):
+    def law_in(name, rate):
+        (tmp_path / name / "helpers").mkdir(parents=True, exist_ok=True)
+        (tmp_path / name / "law.py").write_text(OWN_NEIGHBOURS)
+        (tmp_path / name / "params.py").write_text(f"RATE = {rate}")
+        (tmp_path / name / "helpers" / "scale.py").write_text("from params import RATE as SCALE")
+        growth = {"law": f"{tmp_path / name / 'law.py'}:Scaled", "threshold": 1.1}
+        return small_case(skin__growth=growth).settings.skin.growth
+
+    laws = [law_in("a", 2), law_in("b", 3), law_in("a", 4)]
+    assert [law.growth_rate(1.2, 1.0) for law in laws] == [4, 9, 16]
+    assert "params" not in sys.modules
