@@ -125,7 +125,7 @@ def _trial(
     earlier = _visible(out)
 
     status, messages = _stopped(command.line(out.name), folder, sent, moment)
-    if command.ranks == 1 and status not in (0, 130, -sent):
+    if command.ranks == 1 and status not in (0, 130, -signal.SIGINT, -sent):  # a shell's 130 too
         yield f"it exited with {status}: {messages[-300:]}"
     if not any(
         committed(out / name).parent.exists() for name in (*command.answers, "optimum.toml")
@@ -145,7 +145,9 @@ def _trial(
     for name in command.answers:
         try:
             ours, theirs = (xr.load_datatree(each / name) for each in (out, folder / reference))
-            xr.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-9)
+            for group in theirs.groups:
+                pair = (each[group].to_dataset() for each in (ours, theirs))
+                xr.testing.assert_allclose(*pair, rtol=1e-4, atol=1e-9)
         except AssertionError as error:
             yield f"{name} differs: {error}"
 

@@ -30,5 +30,9 @@ ENV PATH=${PREFIX}/bin:${PATH} \
     PYTHONNOUSERSITE=1 \
     OMP_NUM_THREADS=1 \
     LANG=C.UTF-8
+# Unprivileged Apptainer gives each rank its own user namespace, so none may look into another.
+ENV MPIR_CVAR_CH4_CMA_ENABLE=0 \
+    UCX_POSIX_USE_PROC_LINK=n \
+    UCX_TLS=^cma
 WORKDIR /work
 CMD ["mechanobio", "--help"]

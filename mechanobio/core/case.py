@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from mechanobio import __version__
 from mechanobio.core.errors import ComputationError, InputError, suggest
-from mechanobio.core.fingerprints import digests_behind
+from mechanobio.core.fingerprints import digests_behind, users_tables
 from mechanobio.core.input_files import files_in
 from mechanobio.core.interrupts import interruptible
 from mechanobio.core.keys import format_key, parse_key, replaced
@@ -175,7 +175,8 @@ class Case:
     def _identity(self, level: str) -> str:
         files = [file.versions for file in files_in(self.settings)]
         behind = digests_behind(self.settings, self.to_toml(Path.cwd()))
-        return repr((__version__, self.to_toml(), level, files, behind))
+        laws = [each.sample_value() for each in users_tables(self.settings)]
+        return repr((__version__, self.to_toml(), level, files, behind, laws))
 
     def _rebased(self, data: Any, folder: Path, key: str = "") -> Any:
         """With the files that it names as they are reached from another folder."""

@@ -33,16 +33,13 @@ def digests_behind(settings: Table, toml: str) -> list[str]:
     return [
         *(_digest(_within(read)) for each in tables if (read := each.data_behind())),
         *(_digest(map(_code_in, _with_its_neighbours(file))) for file in law_files),
-        *(
-            _digest([code])
-            for each in tables
-            if _is_a_users(each) and (code := source_of(type(each)))
-        ),
+        *(_digest([code]) for each in users_tables(settings) if (code := source_of(type(each)))),
     ]
 
 
-def has_users_law(settings: Table) -> bool:
-    return any(_is_a_users(each) for each in _within(settings) if isinstance(each, Table))
+def users_tables(settings: Table) -> list[Table]:
+    """Those of a case whose class is the user's own, such as a law."""
+    return [each for each in _within(settings) if isinstance(each, Table) and _is_a_users(each)]
 
 
 def state_of(function: Callable[..., Any]) -> dict[str, str]:

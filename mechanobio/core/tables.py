@@ -84,6 +84,10 @@ class Table(BaseModel):
         """The arrays that it stands for, if its file may only point to others that have them."""
         return {}
 
+    def sample_value(self) -> float | None:
+        """What it gives at a fixed state, if it is a formula. It shows data that its code read."""
+        return None
+
     @model_validator(mode="wrap")
     @classmethod
     def _validate_whole(

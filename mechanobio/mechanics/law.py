@@ -64,16 +64,17 @@ class Law(Table):
     def trial_formula(self, inputs: Expr) -> Expr:
         """The law's method at some state, which nine small positive `inputs` choose."""
 
+    def sample_value(self) -> float:
+        symbols = abstract_constant(len(_TRIAL_INPUTS))
+        return float(scalar(self.trial_formula(symbols))((), {symbols: _TRIAL_INPUTS}))
+
     def check(self) -> None:
         """Raise unless the method gives one number, the same for symbols as for their values."""
         values = (*_TRIAL_INPUTS, *self.parameters().values())
         symbols = abstract_constant(len(values))
         with warnings.catch_warnings(action="error", category=UserWarning):
             formula = scalar(self.with_symbols(list(symbols)[9:]).trial_formula(symbols))
-            with_symbols, with_values = (
-                float(each((), {symbols: values}))
-                for each in (formula, scalar(self.trial_formula(symbols)))
-            )
+            with_symbols, with_values = float(formula((), {symbols: values})), self.sample_value()
         if not isclose(with_symbols, with_values):
             raise ValueError("it branches on the value of a field")
         if with_values < 0:

@@ -89,6 +89,8 @@ def _of_the_run(best: optimisation.Optimum, goal: Goal) -> Iterator[str]:
             figures = " to ".join(f"{each:.5g}" for each in np.unique([values.min(), values.max()]))
             yield f"gives {quantity.of} = {figures} {unit_of(values)}".rstrip()
     yield f"That is a run of the finest level, and the best of {best.runs:,} runs."
+    if best.case and (best.case.settings.is_stochastic or best.case.settings.study.noise):
+        yield "Runs are noisy: it is the best on average, and those figures are one random draw."
 
 
 def _of_the_confirmation(best: optimisation.Optimum, goal: Goal) -> Iterator[str]:

@@ -179,12 +179,19 @@ def _through_a_surrogate(campaign: Campaign, scorer: Scorer, goal: Goal) -> _Fou
             runs = run_on_every_level(campaign, hopeful[None])
     *_, finest = warn_of_failures(runs, campaign.comm).levels.values()
     scores = scorer.of_batch(finest)
+    if runs.noise_by_level[-1]:  # the run itself has to meet the constraints too
+        means = on_root(campaign.comm, lambda: _surrogate_of(runs, scorer).finest)
+        scores = np.column_stack([means, scores[:, 1:]])
     best, count = best_row(scores / spread_of(scores)), sum(map(len, runs.levels.values()))
     return _Found(finest.points[best], finest.results[best], count, converged)
 
 
+def _surrogate_of(runs: Runs, scorer: Scorer) -> ScoreSurrogate:
+    return ScoreSurrogate(runs, scorer, noise=runs.noise_by_level)
+
+
 def _most_hopeful(runs: Runs, scorer: Scorer) -> Array | None:
-    surrogate = ScoreSurrogate(runs, scorer, noise=runs.noise_by_level)
+    surrogate = _surrogate_of(runs, scorer)
 
     def hoped_for(quantiles: Array) -> Array:
         mean, deviation = surrogate.moments(quantiles)

@@ -25,13 +25,15 @@ class ScoreSurrogate:
         scores = [scorer.of_batch(batch) for batch in batches]
         self.spread = spread_of(np.vstack(scores))
         self.finest = scores[-1] / self.spread
-        """The scores of the finest level's runs."""
+        """The scores of the finest level's runs, without any noise."""
         self._surrogate = surrogates.fit(
             [self._space.scaled(batch.points) for batch in batches],
             [each / self.spread for each in scores],
             bounds=self._space.scaled_bounds,
             **options,
         )
+        if self._surrogate.noise_variance().any():  # or the best would be the luckiest
+            self.finest = self._surrogate.predict(self._surrogate.X)[0]
         self.noise = np.sqrt(self._surrogate.noise_variance())
         """The standard deviation from run to run of a stochastic model."""
 

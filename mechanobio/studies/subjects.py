@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from mechanobio.core.bounds import OutputBounds
 from mechanobio.core.case import Case, refusal
 from mechanobio.core.errors import InputError
-from mechanobio.core.fingerprints import digests_behind, has_users_law
+from mechanobio.core.fingerprints import digests_behind, users_tables
 from mechanobio.core.input_files import files_in
 from mechanobio.core.keys import Key, format_key, parse_key
 from mechanobio.core.model import ImagedModel
@@ -75,7 +75,10 @@ class CaseSubject:
         )
         self.levels = case.levels
         self.study, self.bounds = settings.study, settings.bounds
-        self.has_users_code, self.is_stochastic = has_users_law(settings), settings.is_stochastic
+        self.has_users_code, self.is_stochastic = (
+            bool(users_tables(settings)),
+            settings.is_stochastic,
+        )
         self.state: dict[str, str] = {}
         behind = digests_behind(self._case.settings, self._case.to_toml(Path.cwd()))
         self._digests = [

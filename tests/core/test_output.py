@@ -141,3 +141,28 @@ def test_a_damaged_checkpoint_is_made_again(kept, tmp_path, monkeypatch):
     (last,) = tmp_path.glob(".checkpoints-*/output-1.nc")
     last.write_bytes(last.read_bytes()[:kept])
     assert_same_result(small_case().run(out=tmp_path), small_case().run())
+
+
+READS_DATA = """
+from pathlib import Path
+import mechanobio as mb
+
+class Tabulated(mb.GrowthLaw):
+    def growth_rate(self, elastic_stretch, growth):
+        return float(Path(__file__).with_suffix(".txt").read_text()) * (elastic_stretch - 1)
+"""
+
+
+def test_a_checkpoint_is_not_used_once_its_laws_data_have_changed(tmp_path, monkeypatch):
+    def checkpoints_after(rate):
+        (tmp_path / "law.txt").write_text(rate)
+        with pytest.raises(KeyboardInterrupt):
+            small_case(skin__growth={"law": f"{law}:Tabulated", "threshold": 1.1}).run(out=tmp_path)
+        return len(list(tmp_path.glob(".checkpoints-*")))
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (law := tmp_path / "law.py").write_text(READS_DATA)
+    monkeypatch.setattr(output, "write_stored", interrupt)
+    assert list(map(checkpoints_after, ["1", "1", "2"])) == [1, 1, 2]

@@ -160,3 +160,19 @@ def test_an_optimum_stays_whole_until_the_next_is(accident, tmp_path, monkeypatc
         monkeypatch.setattr("mechanobio.models.fuzzy.picture.draw", interrupt)  # of the best run
     assert optimise(case, out, *other).exit_code in (1, 130)
     assert files() == before
+
+
+def test_the_best_of_noisy_runs_is_not_the_luckiest():
+    random, seen = np.random.default_rng(0), {}
+
+    def hill(x):
+        seen[x] = 1 - 4 * (x - 0.7) ** 2 + 0.3 * random.normal()
+        return seen[x]
+
+    model, gaps = mb.Function(hill, {"x": {"uniform": [0, 1]}}), []
+    for _ in range(6):
+        seen.clear()
+        best = mb.optimise(model, maximise="output", noise=True, rounds=1).inputs["x"]
+        gaps.append([best - 0.7, max(seen, key=seen.get) - 0.7])
+    ours, luckiest = np.square(gaps).mean(axis=0)
+    assert ours < luckiest

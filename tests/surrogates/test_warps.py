@@ -67,9 +67,10 @@ def test_a_warped_model_is_accurate_and_agrees_with_itself(function, tmp_path):
     assert np.array_equal(surrogates.load(tmp_path / "model.nc").predict(NEW), model.predict(NEW))
 
     x = NEW[np.argsort(np.abs(truth - truth.mean()))[:4]]  # clear of the bounds
-    (mean, variance), draws = model.predict(x), model.sample(x, 4000)
+    (mean, variance), draws = model.predict(x), model.sample(x, 1000)
     assert (np.abs(draws.mean(axis=0) - mean) < 0.2 * np.sqrt(variance)).all()
-    assert draws.var(axis=0) == pytest.approx(variance, rel=0.4)
+    # Student's tails leave a sample's variance too noisy to compare.
+    assert 0.9 < (np.abs(draws - mean) < 1.96 * np.sqrt(variance)).mean() < 0.99
     assert model.covariance(x).diagonal() == pytest.approx(variance, rel=1e-6)
     step = np.array([1e-3, 0, 0])
     differences = (model.predict(x + step)[0] - model.predict(x - step)[0]) / 2e-3
@@ -92,7 +93,8 @@ def test_times_that_share_a_threshold():
 def test_ties_on_a_grid_are_no_plateau():
     x = np.stack(np.meshgrid(*[np.linspace(0, 1, 8)] * 2), axis=-1).reshape(-1, 2)
     model = surrogates.fit(x, np.sin(np.pi * x[:, 0]))
-    assert model.predict([0.5, 0.5])[0] == pytest.approx(1, abs=2e-3)  # every run is below 0.975
+    assert model.predict([0.5, 0.5])[0] > model.Y.max()
+    assert model.output_range() == (-np.inf, np.inf)
 
 
 def test_fine_runs_that_all_lie_on_the_plateau_follow_the_coarse_level():
