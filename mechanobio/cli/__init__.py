@@ -42,9 +42,12 @@ def main() -> None:
         say(f"error: {error.format_message()}\nTry 'mechanobio --help'.", err=True)
         status = error.exit_code
     if status == _INTERRUPTED:
+        for number in (signal.SIGINT, signal.SIGTERM):  # a scheduler may signal twice
+            signal.signal(number, signal.SIG_IGN)
         from mechanobio.core.parallel import abandon
 
         say("interrupted: earlier results, and the finished runs of a study, are kept", err=True)
         abandon(status)
+        os._exit(status)  # an interrupt inside numba can leave objects that crash when freed
     gc.freeze()  # or Python would take the libraries apart, object by object, as it ends
     sys.exit(status)

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
@@ -10,10 +10,12 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
-def interruptible(deferred: bool = False) -> Iterator[None]:
+def interruptible(
+    deferred: bool = False, on_stop: Callable[[], object] = lambda: None
+) -> Iterator[None]:
     """If a signal raises `KeyboardInterrupt` in the block, the block ends in one, come what may.
 
-    With `deferred`, it first runs to its end.
+    With `deferred`, it first runs to its end. `on_stop` is called before anything unwinds.
     """
     handlers = {
         number: handler
@@ -29,6 +31,7 @@ def interruptible(deferred: bool = False) -> Iterator[None]:
             handlers[signal.Signals(number)](number, frame)
         except BaseException as stop:
             stops.append(stop)
+            on_stop()
             raise
 
     for number in handlers:

@@ -28,9 +28,8 @@ def load_class[T](reference: str, folder: Path, base: type[T]) -> type[T]:
 
 def is_a_library(file: str) -> bool:
     """Python's, an installed one, or ours."""
-    return file.startswith(
-        (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]), "<frozen")
-    )
+    installed = map(sysconfig.get_path, ("stdlib", "purelib"))
+    return file.startswith((*installed, str(Path(__file__).parents[1]), "<frozen"))
 
 
 def describe_failure(error: BaseException) -> str:

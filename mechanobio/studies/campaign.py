@@ -13,6 +13,7 @@ import xarray as xr
 from mpi4py import MPI
 from pydantic import ValidationError
 
+from mechanobio.core.bounds import OutputBounds
 from mechanobio.core.case import Case, refusal
 from mechanobio.core.files import write_whole
 from mechanobio.core.parallel import on_each, on_root, require_one_job
@@ -90,7 +91,7 @@ class Campaign:
             self._batch(self.levels[-1], held_out),
             failures,
             self.subject.description,
-            self.subject.bounds,
+            self._bounds(),
             self.subject.is_stochastic or self.study.noise,
         )
 
@@ -117,8 +118,11 @@ class Campaign:
         done = self._finished(names) if retry_failed else self._results
         missing = [name for name in names if name not in done]
         self._check_stored_runs({name.level for name in missing})
-        on_root(self.comm, partial(self._store.save, self._design._replace(plan=self.plan)))
+        save = partial(self._store.save, self._design._replace(plan=self.plan))
+        on_root(self.comm, save)
         self._run(missing, shown and self._progress)
+        if missing and isinstance(self.subject, Function):  # its runs may have changed its state
+            on_root(self.comm, save)
 
     def _read(self, names: Sequence[RunName]) -> None:
         mine = [name for name in names if name not in self._results][
@@ -181,6 +185,12 @@ class Campaign:
         result = self.subject.worth_keeping(from_netcdf(content, file))
         self._has_crashed |= _crashed(result)
         return result
+
+    def _bounds(self) -> Mapping[str, OutputBounds]:
+        """A model declares them for all that it can give, and a function only for what it does."""
+        given = {name for result in self._results.values() for name in result.data_vars}
+        is_own = isinstance(self.subject, Function)
+        return {name: pair for name, pair in self.subject.bounds.items() if is_own or name in given}
 
     def _patience(self) -> float:
         longest = max((each.attrs["seconds"] for each in self._results.values()), default=0)

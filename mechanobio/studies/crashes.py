@@ -16,6 +16,8 @@ from pathlib import Path
 
 import psutil
 
+from mechanobio.core.interrupts import interruptible
+
 _GRACE = 2.0  # times the limit, after which a run that could not be stopped ends its process
 _SECONDS_TO_FOLLOW = 1.0  # a kill of the whole job reaches this process within them
 
@@ -89,7 +91,9 @@ def recording_crashes(trace: Path, time_limit: float | None) -> Iterator[None]:
         if time_limit:
             faulthandler.dump_traceback_later(_GRACE * time_limit + 10, file=file, exit=True)
         try:
-            yield
+            # An interrupt can leave compiled code in a state that then crashes.
+            with interruptible(on_stop=faulthandler.disable):
+                yield
         finally:
             if time_limit:
                 faulthandler.cancel_dump_traceback_later()

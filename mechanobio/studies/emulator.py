@@ -133,6 +133,9 @@ def fit(
     `noise` and the output's `bounds` are by default those that the study or the model declares.
     """
     runs.require(FEWEST_RUNS)
+    known = list(map(str, next(iter(runs.levels.values())).results[0].data_vars))
+    for name in runs.bounds.keys() - known:
+        raise InputError(f"bounds: {name!r} is not an output; {suggest(name, known)}")
     batches = [*runs.levels.values(), runs.validation]
     variables = [variable for batch in batches for variable in batch.variables(output)]
     values = stacked(variables, batches[-2].variables(output)[0])

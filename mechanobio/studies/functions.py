@@ -12,8 +12,9 @@ from mpi4py import MPI
 
 from mechanobio.core.bounds import OutputBounds, checked_bounds
 from mechanobio.core.errors import InputError
-from mechanobio.core.fingerprints import source_of, state_of
+from mechanobio.core.fingerprints import source_of
 from mechanobio.core.uncertain import Study
+from mechanobio.studies.function_state import state_of
 from mechanobio.studies.space import Space, read_distribution
 from mechanobio.surrogates.arrays import Array
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mechanobio.core.errors import InputError
 from mechanobio.core.horizons import HORIZON
 from mechanobio.studies.failure_region import FailureRegion
 from mechanobio.studies.space import Space
@@ -67,7 +68,13 @@ class Labelled:
 
     def at(self, place: Mapping[str, Any]) -> "Labelled":
         """Likewise for what xarray's `sel` picks, with its labels."""
-        entries = self.label(np.arange(self.template.size).reshape(self.template.shape)).sel(place)
+        try:
+            entries = self.label(np.arange(self.template.size).reshape(self.template.shape)).sel(
+                place
+            )
+        except KeyError:
+            known = {name: self.template[name].values[:12].tolist() for name in place}
+            raise InputError(f"{self.name} has no entry at {dict(place)}, but {known}") from None
         return replace(self.part(entries.values.ravel()), template=self.template.sel(place))
 
     @property

@@ -75,7 +75,7 @@ def difference(
         cause = f"another {', '.join(changed)}"
     elif _is_of_other_versions(stored) and not subject.has_users_code:
         cause = "another release's numerics, so it can be read but not extended"
-    return f"{cause}: its {stored.attrs['level']} run at {inputs} {found}"
+    return f"{cause}: on level {stored.attrs['level']!r}, its run at {inputs} {found}"
 
 
 def _mismatch(stored: xr.Dataset, repeats: list[xr.Dataset], tolerance: float) -> str | None:

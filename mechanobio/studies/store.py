@@ -75,7 +75,7 @@ class Store:
         self.folder = folder
         self._subject = subject
         self._seed = seed
-        self._state = subject.state  # before any run, which may count its calls
+        self._state = subject.state
         self._lock: WriterLock | None = None
 
     def open(self) -> Design:
@@ -96,8 +96,9 @@ class Store:
         levels = {name.level for name in self.stored_runs(plan)}
         if difference := subject.difference_from(description, levels):
             raise self.refusal(difference)
-        if not subject.space.is_like(Space.from_json(stored["space"])):
-            raise self.refusal("other uncertain inputs")
+        if not subject.space.is_like(space := Space.from_json(stored["space"])):
+            inputs = "; ".join(f"{name} {each}" for name, each in space.inputs.items())
+            raise self.refusal(f"other uncertain inputs, which were in this order: {inputs}")
         if stored["seed"] != self._seed:
             raise self.refusal(f"seed {stored['seed']}")
         state = json.loads(stored.get("state", "{}"))
@@ -120,6 +121,8 @@ class Store:
     def save(self, design: Design) -> None:
         assert self._lock
         self._lock.confirm()
+        # What the function itself changes, such as a count of its calls, says nothing about it.
+        self._state = dict(sorted(self._state.items() & self._subject.state.items()))
         attributes = {
             "subject": design.description,
             "state": json.dumps(self._state),

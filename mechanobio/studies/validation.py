@@ -15,9 +15,10 @@ from mechanobio.surrogates.fitting import Fit, Recipe
 ALL_LEVELS, FINE_ONLY, COARSE_ONLY = "multi-fidelity", "fine only", "coarse only"
 SWAMPING = 1 / 3  # of the output's standard deviation, so that it adds a tenth to the variance
 _NEGLIGIBLE = 1e-3  # of an entry's size, or of the widest entry's standard deviation
-_SURVEYED = 256  # draws of the inputs
+_NEGLIGIBLE_IN_A_FIELD = 0.05  # of the standard deviation at its widest place, at that time
+_SURVEYED, _COUNTED = 256, 4000  # draws of the inputs, for moments and for a share
 _FALSE_ALARMS, _INDEPENDENT_ENTRIES = 0.01, 20
-_MOST_MISSES = 0.12  # of 95% intervals
+_LEAST_COVERAGE, _FEWEST_TO_POOL = 0.85, 20  # of 95% intervals, and runs
 
 
 def validate(model: Labelled, points: Array, truth: Array) -> xr.Dataset:
@@ -60,7 +61,9 @@ def validate(model: Labelled, points: Array, truth: Array) -> xr.Dataset:
         coords={"model": list(rivals)},
         attrs={"against": "held-out runs" if held_out else "each finest run, left out in turn"},
     )
-    return validation.assign_attrs(findings="\n".join(_findings(model.name, validation)))
+    return validation.assign_attrs(
+        findings="\n".join([*_of_the_inputs(model), *_findings(model.name, validation)])
+    )
 
 
 def _written(label: object) -> str:
@@ -71,29 +74,59 @@ def _by_entry(
     model: Labelled, truth: Array, errors: Array, coverage: Array
 ) -> dict[str, xr.DataArray]:
     """A few runs can miss where a surrogate is poor, so the error that it expects counts too."""
-    scores = np.random.default_rng(0).normal(size=(_SURVEYED, len(model.space)))
-    mean, variance = model.moments(model.space.at_scores(scores))
+    mean, variance = model.moments(_draws(model, _SURVEYED))
     noise = model.surrogate.noise_variance().reshape(model.template.shape)
     found = np.maximum((errors**2).mean(axis=0) - noise, 0)
     error = np.sqrt(np.maximum(found, variance.mean(axis=0)))
     # The runs bound the spread, which a wild surrogate would overstate.
     runs = [each.std(axis=0) for each in (truth, *model.surrogate.fit.data.outputs)]
     spread = np.minimum(mean.std(axis=0), np.max(runs, axis=0))
-    matters = error > _NEGLIGIBLE * np.maximum(spread.max(), np.abs(truth).mean(axis=0))
-    share = error / np.maximum(spread, error * 1e-3 + 1e-300)
+    matters = error > np.maximum(
+        _NEGLIGIBLE * np.maximum(spread.max(), np.abs(truth).mean(axis=0)),
+        _NEGLIGIBLE_IN_A_FIELD * _widest_in_its_field(model.label(spread)),
+    )
 
     chance = _FALSE_ALARMS / min(error.size, _INDEPENDENT_ENTRIES)
     misses = np.nan_to_num(len(truth) * (1 - coverage)).round()
-    too_sure = (stats.binom.sf(misses - 1, len(truth), 0.05) < chance) & (
-        coverage < 1 - _MOST_MISSES
-    )
+    too_sure = stats.binom.sf(misses - 1, len(truth), 0.05) < chance
+    judged = coverage[matters & np.isfinite(coverage)]
+    if len(truth) >= _FEWEST_TO_POOL and judged.size > 1:
+        too_sure |= judged.mean() < _LEAST_COVERAGE
+    too_sure &= coverage < _LEAST_COVERAGE
     return {
         "entry_error": model.label(error),
         "entry_spread": model.label(spread),
         "entry_coverage": model.label(coverage).assign_attrs(units="1"),
-        "swamped": model.label(matters & (share > SWAMPING)).drop_attrs(deep=False),
+        "swamped": model.label(matters & (error > SWAMPING * spread)).drop_attrs(deep=False),
         "too_sure": model.label(matters & too_sure).drop_attrs(deep=False),
     }
+
+
+def _widest_in_its_field(spread: xr.DataArray) -> Array:
+    """Places have numbers, where things of another kind and size have names."""
+    places = [name for name in spread.dims[1:] if spread[name].dtype.kind in "iuf"]
+    return spread.max(places).broadcast_like(spread).transpose(*spread.dims).values
+
+
+def _of_the_inputs(model: Labelled) -> Iterator[str]:
+    """Where the runs gave no value."""
+    if failed := sum(map(len, model.failures.failed)):
+        share = model.failures.holds(model.space.scaled(_draws(model, _COUNTED))).mean()
+        yield (
+            f"{failed:,} runs failed, in a region that holds about {share:.0%} of the inputs. "
+            "Every figure takes the surrogate's extrapolation there."
+        )
+    if model.horizon is not None:
+        share = model.is_unreached(*model.moments(_draws(model, _COUNTED))).mean()
+        last = f"{model.horizon:g} {unit_of(model.template)}".rstrip()
+        yield (
+            f"{model.name} is not reached by the end, at {last}, for about {share:.0%} of the "
+            f"inputs. The report's figures count those as {last}. A later end would show more."
+        )
+
+
+def _draws(model: Labelled, count: int) -> Array:
+    return model.space.at_scores(np.random.default_rng(0).normal(size=(count, len(model.space))))
 
 
 def _findings(name: str, validation: xr.Dataset) -> Iterator[str]:

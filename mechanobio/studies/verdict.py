@@ -1,53 +1,23 @@
 """What a study says first: why an answer cannot be relied on, and which runs would mend that."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import xarray as xr
 from scipy.special import ndtri
 
 from mechanobio.core.uncertain import MOST_FITTED_RUNS
 from mechanobio.studies.focus import Focus
-from mechanobio.studies.labelled import Labelled, unit_of
+from mechanobio.studies.labelled import Labelled
 from mechanobio.studies.runs import Runs
-from mechanobio.surrogates.arrays import Array
 
 _RUNS_COMPARED, _RUNS_NAMED = 6, 3
 _WORTH_NAMING = 0.25  # of the best level's gain for its cost
-_SURVEYED = 4000  # draws of the inputs
 
 
 def verdict(model: Labelled, validation: xr.Dataset, runs: Runs) -> list[str]:
     doubts = validation.attrs["findings"].splitlines()
-    if doubts:
-        doubtful = (validation["swamped"] | validation["too_sure"]).values.ravel()
+    if (doubtful := (validation["swamped"] | validation["too_sure"]).values.ravel()).any():
         doubts.append(_runs_that_would_help(model.part(np.flatnonzero(doubtful)), runs, model.name))
-    return [*doubts, *_of_unreached(model)]
-
-
-def of_failures(model: Labelled, runs: Runs) -> Iterator[str]:
-    if runs.failures:
-        share = model.failures.holds(model.space.scaled(_draws(model))).mean()
-        yield (
-            f"{len(runs.failures):,} runs failed, in a region that holds about {share:.0%} of the "
-            "inputs. Every figure takes the surrogate's extrapolation there."
-        )
-
-
-def _of_unreached(model: Labelled) -> Iterator[str]:
-    if model.horizon is not None:
-        share = model.is_unreached(*model.moments(_draws(model))).mean()
-        last = f"{model.horizon:g} {unit_of(model.template)}".rstrip()
-        yield (
-            f"{model.name} is not reached by the end, at {last}, for about {share:.0%} of the "
-            f"inputs. The report's figures count those as {last}. A later end would show more."
-        )
-
-
-def _draws(model: Labelled) -> Array:
-    return model.space.at_scores(
-        np.random.default_rng(0).normal(size=(_SURVEYED, len(model.space)))
-    )
+    return doubts
 
 
 def _runs_that_would_help(model: Labelled, runs: Runs, name: str) -> str:

@@ -174,6 +174,9 @@ def predict(surrogate: Path, inputs: Path, out: Path, output: str | None, overwr
 
     _make_room([out], overwrite, "replace it with --overwrite")
     emulator = open_surrogate(surrogate, output)
+    sources = (inputs, surrogate, surrogate / SURROGATE, surrogate / DESIGN)
+    if out.exists() and any(each.exists() and out.samefile(each) for each in sources):
+        raise InputError(f"{out}: the prediction is made from it; choose another file")
     points = emulator.space.points_in(inputs)
     with writing(out.parent):
         write_predictions(emulator, points, out)

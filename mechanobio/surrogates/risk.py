@@ -9,9 +9,12 @@ import numpy as np
 
 from mechanobio.surrogates.methods import Task
 from mechanobio.surrogates.selection import Candidate
+from mechanobio.surrogates.warping import PLAIN
 
 _NEGLIGIBLE = 1e-7  # of an output's range
+_LEAST_UNEXPLAINED = 0.01
 _OPTIMISM = 4.0  # of the log risk, for each hyperparameter that one run has to pay for
+_TRANSFORM = 3  # the hyperparameters that choosing one is worth
 _NONLINEAR_LINK = np.log(3.0)  # it can fit few runs by chance, and extrapolates worst
 
 
@@ -27,8 +30,22 @@ def log_risk(candidate: Candidate, task: Task) -> float:
         elsewhere.variance.mean(axis=0),
     ]
     floor = (_NEGLIGIBLE * np.ptp(y, axis=0)) ** 2 + 1e-300
+    is_new_transform = task.warp.power not in (1, (footing.warp_below or PLAIN).power)
     return float(
         np.log(estimates + floor).mean()
-        + _OPTIMISM * candidate.at_mode.theta.size / len(y)
+        + _OPTIMISM * (candidate.at_mode.theta.size + _TRANSFORM * is_new_transform) / len(y)
         + _NONLINEAR_LINK * candidate.structure.kernel.nonlinear
+        + _cost_of_ignoring_the_level_below(task) * (candidate.structure.link == "none")
     )
+
+
+def _cost_of_ignoring_the_level_below(task: Task) -> float:
+    """Levels that agree at the runs share the detail between them, which few runs cannot show."""
+    y, below = task.runs.y, task.runs.below
+    if below is None:
+        return 0.0
+    y, below = y - y.mean(axis=0), below - below.mean(axis=0)
+    explained = (y * below).sum(axis=0) ** 2 / (
+        (y**2).sum(axis=0) * (below**2).sum(axis=0) + 1e-300
+    )
+    return -float(np.log(np.maximum(1 - explained, _LEAST_UNEXPLAINED)).mean())

@@ -100,7 +100,8 @@ class OutputMap:
         """The output's, from those of the latent value, which is taken to be normal."""
         if self.is_identity:
             return mean, variance
-        deviation, centre = np.sqrt(variance + 1e-300), self.values(mean)
+        # An output that is 0 in every run has a variance that only keeps logarithms finite.
+        deviation, centre = np.sqrt(variance * (variance.real > 1e-280)), self.values(mean)
         first, second = np.zeros((2, *centre.shape), centre.dtype)
         for score, weight in zip(_SCORES, _WEIGHTS, strict=True):
             offsets = self.values(mean + score * deviation) - centre

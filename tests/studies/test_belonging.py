@@ -4,6 +4,8 @@ import errno
 import fcntl
 import os
 import shutil
+import sys
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -81,28 +83,57 @@ def test_a_function_that_changed_behind_the_same_source_is_refused(make, tmp_pat
     assert values(make(1.0, tmp_path, monkeypatch), tmp_path, 6) == pytest.approx(1)
     before = contents(tmp_path)
     for count in (6, 7):
-        with pytest.raises(mb.InputError, match=r"its only run at x = .* and now gives"):
+        with pytest.raises(mb.InputError, match=r"its run at x = .* and now gives"):
             values(make(1.0001, tmp_path, monkeypatch), tmp_path, count)
     assert contents(tmp_path) == before
 
 
-def test_a_constant_that_matters_in_one_corner_of_one_level_is_named(tmp_path):
-    def capped(cap):
-        def function(x, level):
-            return max(x, cap) if level == "fine" else x
+@dataclass
+class Settings:
+    cap: float
 
-        return mb.Function(function, X, ["coarse", "fine"])
 
-    mb.sample(capped(0.0), {"coarse": 12, "fine": 10}, tmp_path)
-    with pytest.raises(mb.InputError, match="another cap: its fine run"):
-        mb.sample(capped(0.15), {"coarse": 12, "fine": 10}, tmp_path)
+def in_a_closure(cap):
+    return lambda x, level: max(x, cap) if level == "fine" else x
+
+
+def in_an_object(cap):
+    settings = Settings(cap)
+    return lambda x, level: max(x, settings.cap) if level == "fine" else x
+
+
+def in_a_dict(cap):
+    settings = {"cap": [cap]}
+    return lambda x, level: max(x, *settings["cap"]) if level == "fine" else x
+
+
+def in_a_module(cap):
+    module = sys.modules[__name__]
+    module.CAP = cap
+    return lambda x, level: max(x, module.CAP) if level == "fine" else x
+
+
+@pytest.mark.parametrize(
+    ("capped", "name"),
+    [
+        (in_a_closure, "cap"),
+        (in_an_object, "settings"),
+        (in_a_dict, "settings"),
+        (in_a_module, "CAP"),
+    ],
+)
+def test_a_value_that_matters_in_one_corner_of_one_level_is_named(capped, name, tmp_path):
+    levels, counts = ["coarse", "fine"], {"coarse": 12, "fine": 10}
+    mb.sample(mb.Function(capped(0.0), X, levels), counts, tmp_path)
+    with pytest.raises(mb.InputError, match=f"another .*{name}.*: on level 'fine'"):
+        mb.sample(mb.Function(capped(0.15), X, levels), counts, tmp_path)
 
 
 def test_a_noisy_function_resumes_unless_it_has_changed(tmp_path):
-    random = np.random.default_rng(0)
+    random, calls = np.random.default_rng(0), []
 
     def noisy(gain):
-        return lambda x: gain * x + 0.01 * random.normal()
+        return lambda x: calls.append(x) or gain * x + 0.01 * random.normal()
 
     first = values(noisy(1.0), tmp_path)
     assert np.array_equal(values(noisy(1.0), tmp_path, 7)[:5], first)

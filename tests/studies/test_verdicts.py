@@ -182,3 +182,26 @@ def test_predictions_are_the_same_when_written_in_pieces(tmp_path, monkeypatch):
     xr.testing.assert_allclose(mb.open_result(tmp_path / "all.nc"), whole, atol=1e-7)
     assert lines["output"].values == pytest.approx(whole["mean"].values.ravel())
     assert lines["row"].tolist() == np.arange(25).repeat(6).tolist()
+
+
+def test_an_entry_that_is_always_on_its_bound_depends_on_no_input():
+    model = mb.Function(lambda a, b, c: a * np.arange(2), CUBE, bounds={"output": (0, 1)})
+    emulator = mb.fit(mb.sample(model, {"only": 10}), "output", method="kriging")
+    assert not emulator.sobol(64)["total"][:, 0].any()
+
+
+def test_slips_are_named_and_destroy_nothing(tmp_path):
+    def function(a, b, c):
+        return xr.DataArray([a, b], {"time": [1, 2]}, name="size")
+
+    runs = mb.sample(mb.Function(function, CUBE, bounds={"Size": (0, 1)}), {"only": 8})
+    with pytest.raises(mb.InputError, match="bounds: 'Size' is not an output; did you mean 'size'"):
+        mb.fit(runs, "size")
+    emulator = mb.fit(mb.sample(mb.Function(function, CUBE), {"only": 8}), "size", method="linear")
+    with pytest.raises(mb.InputError, match=r"no entry at \{'time': 1.5\}"):
+        emulator.sobol(at={"time": 1.5})
+    emulator.save(stored := tmp_path / "surrogate.nc")
+    (table := tmp_path / "inputs.csv").write_text("a,b,c\n0,0,0\n")
+    for out in (stored, table):
+        with pytest.raises(mb.InputError, match="is made from it"):
+            workflows.predict(tmp_path, table, out, None, overwrite=True)

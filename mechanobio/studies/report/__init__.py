@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -16,7 +17,7 @@ from mechanobio.studies.labelled import unit_of
 from mechanobio.studies.report import figures
 from mechanobio.studies.runs import Runs
 from mechanobio.studies.space import Space
-from mechanobio.studies.verdict import of_failures, verdict
+from mechanobio.studies.verdict import verdict
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
@@ -30,9 +31,8 @@ def write_study_report(
 ) -> list[str]:
     """Returns the doubts that head it."""
     validations = [each.validate() for each in emulators]
-    doubts = list(of_failures(emulators[0], runs))
-    for emulator, validation in zip(emulators, validations, strict=True):
-        doubts += verdict(emulator, validation, runs)
+    verdicts = map(partial(verdict, runs=runs), emulators, validations)
+    doubts = list(dict.fromkeys(doubt for each in verdicts for doubt in each))
     sections = list(map(_section, emulators, validations))
     _write(path, "study.html", title=title, runs=runs, doubts=doubts, sections=sections)
     return doubts
