@@ -89,7 +89,8 @@ def _counted(x: Array, bias: float) -> Array:
     """The area of an ellipse, by the nodes of a grid that it holds."""
     spacing = 0.12 + 0.08 * bias
     u, v = np.mgrid[-1.53:1.5:spacing, -1.51:1.5:spacing].reshape(2, -1, 1)
-    return (np.hypot(u / (0.3 + x[:, 0]), v / (0.3 + 0.5 * x[:, 1])) < 1).sum(axis=0) * spacing**2
+    inside = np.hypot(u / (0.3 + x[:, 0]), v / (0.3 + 0.5 * x[:, 1])) < 1
+    return inside.sum(axis=0, dtype=np.float64) * spacing**2
 
 
 def _fatigue_life(x: Array, bias: float) -> Array:

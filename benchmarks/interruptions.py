@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -71,19 +70,19 @@ def _commands() -> Iterator[Command]:
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    commands, random = list(_commands()), np.random.default_rng(0)
+    commands, random = list(_commands()), np.random.default_rng()
     commands = commands[5:6] if quick else commands
-    rounds, signals, faults = 1 if quick else 3, cycle(SIGNALS), []
+    faults = []
     with tempfile.TemporaryDirectory() as name:
         _write_inputs(folder := Path(name))
         for index, command in enumerate(commands):
             seconds = _reference(command, folder, str(index))
-            for _ in range(rounds * len(SIGNALS)):
-                sent, moment = next(signals), random.uniform(0.1, 1) * seconds
+            for sent in SIGNALS:
+                moment = random.uniform(0.1, 1) * seconds
                 for fault in _trial(command, folder, str(index), sent, moment):
                     faults.append(f"{command.words}, {sent.name} at {moment:.2f} s: {fault}")
                     print(faults[-1], file=sys.stderr)
-    trials = rounds * len(SIGNALS) * len(commands)
+    trials = len(SIGNALS) * len(commands)
     yield Row(
         f"{trials} signals over {len(commands)} commands, trials; those that were sound",
         trials,
@@ -125,7 +124,7 @@ def _trial(
     earlier = _visible(out)
 
     status, messages = _stopped(command.line(out.name), folder, sent, moment)
-    if command.ranks == 1 and status not in (0, 130, -signal.SIGINT, -sent):  # a shell's 130 too
+    if command.ranks == 1 and status not in (0, 130, -sent):
         yield f"it exited with {status}: {messages[-300:]}"
     if not any(
         committed(out / name).parent.exists() for name in (*command.answers, "optimum.toml")

@@ -156,7 +156,7 @@ class Case:
             raise ComputationError(failure + kept, result)
         return result
 
-    def affordable_level(self, level: str | None, comm: MPI.Comm) -> str:
+    def affordable_level(self, level: str | None, comm: MPI.Comm, at_once: int = 1) -> str:
         """`level`, by default the finest. Refuses one that these ranks have no memory for."""
         level = self.levels[-1] if level is None else level
         if level not in self.levels:
@@ -164,9 +164,10 @@ class Case:
                 self.path, [(("levels", level), f"no such level; {suggest(level, self.levels)}")]
             )
         summary, usable = on_root(comm, lambda: self.summarise(level)), usable_memory(comm)
-        if summary.memory > usable:
+        if at_once * summary.memory > usable:
+            each = f" for each of {at_once} runs at once" if at_once > 1 else ""
             cause = (
-                f"needs about {in_gigabytes(summary.memory)} of memory, "
+                f"needs about {in_gigabytes(summary.memory)} of memory{each}, "
                 f"and this job may use {in_gigabytes(usable)}"
             )
             raise refusal(self.path, [(("levels", level), cause + summary.advice)])

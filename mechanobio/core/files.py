@@ -21,6 +21,12 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(folder: Path, name: str = "*") -> None:
+    """Those that a killed writer left. The caller has to be the only one now."""
+    for draft in folder.glob(f".{name}.*.unfinished"):
+        draft.unlink(missing_ok=True)
+
+
 def write_whole(content: bytes | memoryview, path: Path) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)

@@ -84,6 +84,8 @@ class OutputFolder:
             raise InputError(f"{self.path}: is a file, and the output needs a folder")
         prefix = f".unfinished-{self._marker}-"
         try:
+            if not self.path.exists():
+                self._held.callback(_remove_if_empty, self.path)
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = WriterLock(self.path / f".{self._marker}.lock")
             self._held.callback(self._lock.release)
@@ -162,8 +164,7 @@ class RunFolder(OutputFolder):
         else:
             self._replace([*(apart if self._overwrite else ()), *self._written])
             for emptied in (self.path / FAILED / FIELD_FRAMES, self.path / FAILED):
-                with suppress(OSError):
-                    emptied.rmdir()
+                _remove_if_empty(emptied)
         if self._checkpoints:
             shutil.rmtree(self._checkpoints, ignore_errors=True)
         return self.path / FAILED if goes_apart else self.path
@@ -173,3 +174,8 @@ class RunFolder(OutputFolder):
             return "failure" not in open_result(self.path).attrs
         except InputError:
             return False
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

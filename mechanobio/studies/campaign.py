@@ -142,18 +142,20 @@ class Campaign:
 
     def _check_stored_runs(self, extended: set[str]) -> None:
         """Before any is used, if they are of a user's code; and else before any is added to."""
-        every_level = self.subject.has_users_code and not self._is_checked
-        levels = self.subject.levels if every_level else extended
+        unproven, changed = (
+            self.subject.has_users_code and not self._is_checked,
+            self._design.changed,
+        )
+        levels = self.subject.levels if unproven else extended
         by_level = [[name for name in self._unchecked if name.level == each] for each in levels]
         self._read([name for names in by_level for name in names[-_LEAST_READ:]])
         stored = self._finished([name for names in by_level for name in names])
-        doubted = bool(self._design.changed) and every_level
-        names = repeating.worth_repeating(self.subject, stored, extended, doubted)
+        names = repeating.worth_repeating(self.subject, stored, extended, unproven, changed)
 
         def compare(task: int, group: MPI.Intracomm) -> str | None:
             name = names[task]
             repeat = partial(self._attempt, name, group, keep=False)
-            return repeating.difference(self.subject, stored[name], repeat, self._design.changed)
+            return repeating.difference(self.subject, stored[name], repeat, changed)
 
         if found := next(filter(None, self._share_out(names, compare)), None):
             raise self._store.refusal(found)
@@ -250,11 +252,11 @@ def campaign_of(
         )
 
     if isinstance(model, Case):
-        for level in study.runs:
-            if study.ranks.get(level, 1) > 1:
-                model.affordable_level(level, comm)
-            else:
+        for level, count in study.runs.items():
+            ranks = study.ranks.get(level, 1)
+            if ranks == 1:  # a limit on each process is not shared
                 on_root(comm, partial(model.affordable_level, level, MPI.COMM_SELF))
+            model.affordable_level(level, comm, at_once=min(max(comm.size // ranks, 1), count))
     with opened(subject, study, store, comm, progress) as campaign:
         yield campaign
 

@@ -37,6 +37,7 @@ from mechanobio.surrogates.fitting import AnyMethod
 
 SURROGATE = "surrogate.nc"
 FEWEST_RUNS = 3
+_OUR_DIMENSIONS = {"run", "row", "model", "input", "draw", "probability"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,6 +69,8 @@ class Emulator(Labelled):
 
     def rows_of(self, points: Array) -> xr.Dataset:
         """The inputs of a prediction, and whether each row is `extrapolated`."""
+        for name in self.space.inputs.keys() & {*self.template.dims, *self.template.coords}:
+            raise InputError(f"{name!r} is an input and a coordinate of {self.name}; rename one")
         columns = {
             name: ("row", values, {"units": each.unit or each.bare_unit or "1"})
             for (name, each), values in zip(self.space.inputs.items(), points.T, strict=True)
@@ -141,6 +144,8 @@ def fit(
     values = stacked(variables, batches[-2].variables(output)[0])
     if values.dtype.kind not in "biuf":
         raise InputError(f"{output} cannot be studied: it is not made of real numbers")
+    for name in _OUR_DIMENSIONS.intersection(map(str, [*values.dims[1:], *values.coords])):
+        raise InputError(f"{output} cannot be studied: results use the name {name!r}; rename yours")
     low, high = checked_bounds(bounds or runs.bounds.get(output, UNBOUNDED), "bounds")
     if values.attrs.pop(HORIZON, None) is not None and np.isinf(values).any():
         high = values.attrs[HORIZON] = min(each.attrs[HORIZON] for each in variables)

@@ -1,6 +1,7 @@
 """Predictions for a table of any length, written a piece at a time."""
 
 import csv
+import glob
 import shutil
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -11,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from mechanobio.core.errors import InputError
-from mechanobio.core.files import replacing
+from mechanobio.core.files import remove_drafts, replacing
 from mechanobio.core.memory import in_gigabytes
 from mechanobio.core.results import as_netcdf, stored_attributes, with_storable_names
 from mechanobio.core.spreadsheets import as_text
@@ -25,6 +26,7 @@ _MOMENTS = ("mean", "sd")
 
 def write_predictions(emulator: Emulator, points: Array, out: Path) -> None:
     """As NetCDF if `out` ends in .nc, and otherwise as CSV with a line for each value."""
+    remove_drafts(out.parent, glob.escape(out.name))
     as_text_file, values = out.suffix != ".nc", len(points) * emulator.template.size
     columns = len(emulator.space) + len(_MOMENTS)
     needed = values * (10 * columns if as_text_file else 8 * len(_MOMENTS))  # bytes, at least

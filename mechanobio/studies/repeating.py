@@ -24,9 +24,16 @@ _MOST_SCATTERS = 30.0  # Student's law of so few repeats has heavy tails
 
 
 def worth_repeating(
-    subject: Subject, stored: Mapping[RunName, xr.Dataset], extended: set[str], doubted: bool
+    subject: Subject,
+    stored: Mapping[RunName, xr.Dataset],
+    extended: set[str],
+    unproven: bool,
+    changed: list[str],
 ) -> list[RunName]:
-    """Of the finished runs in `stored`. Levels that are `extended` are about to get more."""
+    """Of the finished runs in `stored`. Levels that are `extended` are about to get more.
+
+    A user's code is `unproven` until it has repeated a run. Some variables may have `changed`.
+    """
     seconds = {name: result.attrs["seconds"] for name, result in stored.items()}
     cheap = max(_CHEAP_SECONDS, _CHEAP_SHARE * sum(seconds.values()))
     chosen: list[RunName] = []
@@ -39,11 +46,11 @@ def worth_repeating(
         sizes = np.array([_size(stored[name]) for name in names])
         extreme = names[np.abs(sizes - np.median(sizes)).argmax()]
         upgraded = all(_is_of_other_versions(stored[name]) for name in names)
-        if doubted:
+        if unproven and changed:
             count = np.clip(_MOST_SECONDS_ON_A_LEVEL // seconds[extreme], 1, _MOST_ON_A_LEVEL)
             spread = np.linspace(0, len(names) - 1, int(count) - 1).round().astype(int)
             chosen += dict.fromkeys([extreme, *(names[row] for row in spread)])
-        elif (subject.has_users_code and (not chosen or seconds[extreme] <= cheap)) or (
+        elif (unproven and (not chosen or seconds[extreme] <= cheap)) or (
             upgraded and level in extended and not subject.is_stochastic
         ):
             chosen.append(extreme)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from mechanobio.core.errors import InputError
-from mechanobio.core.files import write_whole, writing
+from mechanobio.core.files import remove_drafts, write_whole, writing
 from mechanobio.core.interrupts import interruptible
 from mechanobio.core.locks import WriterLock
 from mechanobio.core.results import (
@@ -83,8 +84,11 @@ class Store:
         try:
             (self.folder / "runs").mkdir(parents=True, exist_ok=True)
             self._lock = WriterLock(self.folder / f".{DESIGN}.lock")
+            remove_drafts(self.folder / "runs")
+            remove_drafts(self.folder, DESIGN)
         except OSError as error:
-            raise InputError(f"{self.folder}: cannot be written: {error.strerror}") from None
+            if os.access(self.folder, os.W_OK) or not (self.folder / DESIGN).exists():
+                raise InputError(f"{self.folder}: cannot be written: {error.strerror}") from None
         subject = self._subject
         if not (self.folder / DESIGN).exists():
             if any(self.folder.glob("runs/*.nc")):
@@ -119,8 +123,8 @@ class Store:
         )
 
     def save(self, design: Design) -> None:
-        assert self._lock
-        self._lock.confirm()
+        if self._lock:  # a read-only store has none
+            self._lock.confirm()
         # What the function itself changes, such as a count of its calls, says nothing about it.
         self._state = dict(sorted(self._state.items() & self._subject.state.items()))
         attributes = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from mechanobio.surrogates.arrays import Array, not_negative, squares
+from mechanobio.surrogates.arrays import Array, clipped, not_negative, squares
 from mechanobio.surrogates.censoring import overshoots
 from mechanobio.surrogates.kernels import Placed
 from mechanobio.surrogates.regression import Design, Regression, variance_factor
@@ -62,7 +62,10 @@ class Expert:
         if design.structure.link == "none":
             return Given(points, mean, explained, trend, np.zeros_like(mean[..., :1]))
         left = below - design.below_mean - weights @ self._for_z
-        return Given(points, mean + self.rho * left, explained, trend, left)
+        doubt = left
+        if self.nodes.curvature:
+            doubt = left + self.nodes.curvature * (below - clipped(below, *design.below_ends))
+        return Given(points, mean + self.rho * left, explained, trend, doubt)
 
     def variance(self, given: Given) -> Array:
         prior = self.kernel.variance(self.fit.theta, given.points)

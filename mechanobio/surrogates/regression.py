@@ -25,6 +25,7 @@ class Design:
         self.basis = structure.basis(runs.x)
         below = np.zeros_like(runs.y) if runs.below is None else runs.below
         self.below_mean = below.mean(axis=0)
+        self.below_ends = below.min(axis=0), below.max(axis=0)
         self._below_range = np.ptp(below, axis=0) + (np.ptp(below, axis=0) == 0)
         self.points = runs.x
         """The kernel's. A nonlinear one, which has one output, also gets the level below."""

@@ -26,6 +26,7 @@ class _Expert(BaseModel):
     inflation: float
     log_evidence: float | None
     warp: Warp = PLAIN
+    curvature: float = 0.0
 
     def nodes(self) -> Nodes:
         return replace(

@@ -14,6 +14,7 @@ type Link = Literal["none", "offset", "scaled"]
 """Whether rho is 0, 1 or fitted."""
 
 _IMPUTATIONS = 4
+_CURVATURE = 5.0
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,17 @@ class Nodes:
     warp: Warp = PLAIN
     """It is the same for all the nodes of a level."""
 
+    curvature: float = 0.0
+    """Beyond the values that the level below has at the runs, the link may bend. There, the error
+    in rho counts this many times more."""
+
     def under(self, warp: Warp) -> "Nodes":
-        """Each node imputes the censored runs once, so a single one is repeated."""
+        """As the default method uses them. Each imputes once, so a single node is repeated."""
         copies = _IMPUTATIONS if warp.censored and len(self.weights) == 1 else 1
         theta, weights = self.theta.repeat(copies, axis=0), self.weights.repeat(copies) / copies
-        return replace(self, theta=theta, weights=weights, warp=warp)
+        # Through an exponential, more variance would also raise the mean.
+        curvature = _CURVATURE * (warp.power >= 1)
+        return replace(self, theta=theta, weights=weights, warp=warp, curvature=curvature)
 
     def thinned(self, most: int) -> "Nodes":
         """The first few of equally weighted draws, with the share of all."""

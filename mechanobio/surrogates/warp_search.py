@@ -19,6 +19,7 @@ _LONGER = np.arange(-0.5, 2.1, 0.5)  # log length scales, since the right warp a
 _SKEWED = 0.6
 _AS_BELOW = 3.0  # in log evidence, for the warp of the level below
 _FEWEST_RUNS, _FEWEST_WITH_A_LEVEL_BELOW = 5, 3
+_FEWEST_TO_DEPART = 20  # runs, for a transform that did not help the level below
 _MOST_IMPUTING = 5e7  # runs times censored runs squared, summed over the outputs
 _MOST_OUTPUTS = 64  # a warp makes each cost many times more to predict
 
@@ -40,6 +41,8 @@ def likeliest_warp(task: Task) -> Warp | None:
         return None
     if len(y) < _FEWEST_RUNS - 1:  # too few to tell one transform from another
         return replace(below, censored=True) if below and task.warp.censored else None
+    if below and below.power == 1 and len(y) < _FEWEST_TO_DEPART:
+        return task.warp if task.warp.censored else None
     is_skewed = abs(np.median(stats.skew(y / np.ptp(y, axis=0)))) > _SKEWED
     if not (task.warp.censored or is_skewed or (below and below.power != 1)):
         return None
