@@ -142,10 +142,8 @@ class Campaign:
 
     def _check_stored_runs(self, extended: set[str]) -> None:
         """Before any is used, if they are of a user's code; and else before any is added to."""
-        unproven, changed = (
-            self.subject.has_users_code and not self._is_checked,
-            self._design.changed,
-        )
+        unproven = self.subject.has_users_code and not self._is_checked
+        changed = self._design.changed
         levels = self.subject.levels if unproven else extended
         by_level = [[name for name in self._unchecked if name.level == each] for each in levels]
         self._read([name for names in by_level for name in names[-_LEAST_READ:]])

@@ -1,6 +1,7 @@
 """The default method: an average of several structures, weighted by cross-validation."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -48,19 +49,17 @@ class _Option:
             else:
                 candidates.append(noisy.interpolating())
         self._task, self._candidates = task, candidates
-        self._log_risks: Array | None = None
 
     def log_risk(self) -> float:
         below = self._task.footing.warp_below or Warp()
-        return self._risks().min() + _CHANGE_OF_WARP * (
-            below.is_linear != self._task.warp.is_linear
-        )
+        differs = below.is_linear != self._task.warp.is_linear
+        return self._log_risks.min() + _CHANGE_OF_WARP * differs
 
     def mixture(self) -> list[Nodes]:
         task, alone = self._task, self._task.footing.runs.y.shape[1] == 1
         nodes = _NODES_FOR_ONE_OUTPUT if alone else _NODES_FOR_A_GROUP
         least = _LEAST_SHARE_FOR_ONE_OUTPUT if alone else _LEAST_SHARE_FOR_A_GROUP
-        odds = np.exp(self._risks().min() - self._risks())
+        odds = np.exp(self._log_risks.min() - self._log_risks)
         shares = odds**_SHARPNESS
         shares[shares < min(least * shares.sum(), 1)] = 0
         # A tilted RBF kernel can fit closely and be far too sure. Its Matern twin tempers it.
@@ -75,10 +74,9 @@ class _Option:
             if share
         ]
 
-    def _risks(self) -> Array:
-        if self._log_risks is None:
-            self._log_risks = np.array([log_risk(each, self._task) for each in self._candidates])
-        return self._log_risks
+    @cached_property
+    def _log_risks(self) -> Array:
+        return np.array([log_risk(each, self._task) for each in self._candidates])
 
 
 def _structures(task: Task) -> list[Structure]:
