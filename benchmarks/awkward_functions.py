@@ -1,7 +1,7 @@
 """Synthetic functions on which a stationary Gaussian process is the wrong model.
 
-The default method was developed on other functions of the same kinds, and on "ramp". Its intervals
-were then widened for "staircase" and "queue", and checked on "resonance". It has seen no other.
+The default method was tuned on other functions of the same kinds, and on "ramp". The width of its
+intervals was also set by "staircase", "queue" and "resonance". Nothing was set by the others.
 """
 
 from collections.abc import Callable

@@ -13,7 +13,7 @@ from mechanobio.surrogates.noise import is_noisy, with_noise
 from mechanobio.surrogates.risk import log_risk
 from mechanobio.surrogates.structure import Link, Nodes, Structure
 from mechanobio.surrogates.warp_search import likeliest_warp
-from mechanobio.surrogates.warping import Warp
+from mechanobio.surrogates.warping import PLAIN, Warp
 
 _NODES_FOR_ONE_OUTPUT, _NODES_FOR_A_GROUP = 48, 8  # predicting costs nodes times outputs
 _LEAST_SHARE_FOR_ONE_OUTPUT, _LEAST_SHARE_FOR_A_GROUP = 0.04, 0.25
@@ -51,7 +51,7 @@ class _Option:
         self._task, self._candidates = task, candidates
 
     def log_risk(self) -> float:
-        below = self._task.footing.warp_below or Warp()
+        below = self._task.footing.warp_below or PLAIN
         differs = below.is_linear != self._task.warp.is_linear
         return self._log_risks.min() + _CHANGE_OF_WARP * differs
 
