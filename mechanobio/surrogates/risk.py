@@ -5,6 +5,8 @@ whatever it does elsewhere. And it knows the level below exactly, where a predic
 level's surrogate, whose ripples a steep link multiplies.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from mechanobio.surrogates.methods import Task
@@ -21,7 +23,8 @@ _NONLINEAR_LINK = np.log(3.0)  # it can fit few runs by chance, and extrapolates
 def log_risk(candidate: Candidate, task: Task) -> float:
     """The mean of three estimates: two from runs left out of every level, and its own variance."""
     footing, y = task.footing, task.footing.runs.y
-    level = footing.level([candidate.at_mode.under(task.warp)])
+    # Any link may bend, but only a fitted one's variance shows it, which is no reason to shun it.
+    level = footing.level([replace(candidate.at_mode.under(task.warp), curvature=0.0)])
     errors = level.as_output(footing.held_out(level)).mean - y
     elsewhere = level.as_output(level.moments(footing.survey(task.warp)))
     estimates = [
