@@ -20,10 +20,6 @@ def not_negative(values: Array) -> Array:
     return np.where(values.real > 0, values, 0)
 
 
-def clipped(values: Array, low: Array | float, high: Array | float) -> Array:
-    return np.where(values.real < low, low, np.where(values.real > high, high, values))
-
-
 def squares(values: Array) -> Array:
     """The sum of squares along the last axis, which is kept."""
     return np.einsum("...i,...i->...", values, values)[..., None]

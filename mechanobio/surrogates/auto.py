@@ -9,7 +9,7 @@ import numpy as np
 from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.kernels import Term
 from mechanobio.surrogates.methods import Method, Task
-from mechanobio.surrogates.noise import is_noisy, with_noise
+from mechanobio.surrogates.noise import is_mostly_noise, is_noisy, with_noise
 from mechanobio.surrogates.risk import log_risk
 from mechanobio.surrogates.structure import Link, Nodes, Structure
 from mechanobio.surrogates.warp_search import likeliest_warp
@@ -46,7 +46,7 @@ class _Option:
             if task.warp.is_linear and is_noisy(task, noisy, candidates):
                 task = replace(task, noisy=True)
                 candidates = task.candidates(_structures(task))
-            else:
+            elif task.is_alone or is_mostly_noise(task, noisy):  # or every group would try it
                 candidates.append(noisy.interpolating())
         self._task, self._candidates = task, candidates
 
@@ -56,7 +56,7 @@ class _Option:
         return self._log_risks.min() + _CHANGE_OF_WARP * differs
 
     def mixture(self) -> list[Nodes]:
-        task, alone = self._task, self._task.footing.runs.y.shape[1] == 1
+        task, alone = self._task, self._task.is_alone
         nodes = _NODES_FOR_ONE_OUTPUT if alone else _NODES_FOR_A_GROUP
         least = _LEAST_SHARE_FOR_ONE_OUTPUT if alone else _LEAST_SHARE_FOR_A_GROUP
         odds = np.exp(self._log_risks.min() - self._log_risks)
@@ -81,7 +81,7 @@ class _Option:
 
 def _structures(task: Task) -> list[Structure]:
     smooth, rough = Term("rbf", task.inputs), Term("matern52", task.inputs)
-    if task.footing.runs.y.shape[1] > 1:
+    if not task.is_alone:
         # A group's outputs would each need their own tilt, and their own nonlinear kernel.
         links: tuple[Link, ...] = ("none",) if task.runs.below is None else ("scaled", "offset")
         return [Structure(task.kernel(rough, warped=True), link) for link in links]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from mechanobio.surrogates.arrays import Array, clipped, not_negative, squares
+from mechanobio.surrogates.arrays import Array, not_negative, squares
 from mechanobio.surrogates.censoring import overshoots
 from mechanobio.surrogates.kernels import Placed
 from mechanobio.surrogates.regression import Design, Regression, variance_factor
@@ -64,7 +64,7 @@ class Expert:
         left = below - design.below_mean - weights @ self._for_z
         doubt = left
         if self.nodes.curvature:
-            doubt = left + self.nodes.curvature * (below - clipped(below, *design.below_ends))
+            doubt = left + self.nodes.curvature * (below - below.clip(*design.below_ends))
         return Given(points, mean + self.rho * left, explained, trend, doubt)
 
     def variance(self, given: Given) -> Array:

@@ -14,7 +14,8 @@ from mechanobio.surrogates.warping import OutputMap, Warp
 
 _HERMITE_POINTS, _HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 _HERMITE_WEIGHTS = _HERMITE_WEIGHTS / _HERMITE_WEIGHTS.sum()
-_FOLDS, _NODES_IN_A_FOLD = 8, 4
+# Folds, and the nodes in each. Imputing costs their product for every output.
+_FOLDS_FOR_ONE_OUTPUT, _FOLDS_FOR_A_GROUP = (8, 4), (4, 1)
 
 
 @dataclass(frozen=True)
@@ -193,10 +194,11 @@ class Level:
         mean, variance = np.empty((2, *self.runs.y.shape))
         # Each fold has its share of the runs that are not censored.
         order = np.argsort(np.abs(self.runs.censored).sum(axis=1), kind="stable")
-        for fold in range(min(_FOLDS, order.size)):
-            rows = order[fold::_FOLDS]
+        folds, most = _FOLDS_FOR_ONE_OUTPUT if mean.shape[1] == 1 else _FOLDS_FOR_A_GROUP
+        for fold in range(min(folds, order.size)):
+            rows = order[fold::folds]
             others = self.runs.of_rows(np.setdiff1d(order, rows))
-            mixture = [nodes.thinned(_NODES_IN_A_FOLD) for nodes in self.mixture]
+            mixture = [nodes.thinned(most) for nodes in self.mixture]
             found = Level(mixture, others, self.output, self.observed).moments(
                 Moments(below.x[rows], below.mean[rows], below.variance[rows])
             )

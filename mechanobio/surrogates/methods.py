@@ -50,6 +50,11 @@ class Task:
         return np.flatnonzero(rows), np.flatnonzero(~censored[rows].any(axis=0))
 
     @property
+    def is_alone(self) -> bool:
+        """Whether it is of one output, and not of a group."""
+        return self.footing.runs.y.shape[1] == 1
+
+    @property
     def inputs(self) -> tuple[int, ...]:
         return tuple(range(self.runs.x.shape[1]))
 

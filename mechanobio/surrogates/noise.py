@@ -22,12 +22,16 @@ def with_noise(task: Task, link: Link) -> Candidate:
     return max(candidates, key=lambda candidate: candidate.scores.sum())
 
 
+def is_mostly_noise(task: Task, noisy: Candidate) -> bool:
+    below = task.footing.below(task.warp).variance if task.level else np.zeros_like(task.runs.y)
+    return noisy.is_mostly_noise(below[:, representative_outputs(task.runs.y)])
+
+
 def is_noisy(task: Task, noisy: Candidate, exact: Sequence[Candidate]) -> bool:
     # A second term with short length scales would pass for noise, so it is no rival.
     exact = [each for each in exact if len(each.structure.kernel.terms) == 1]
     runs, inputs = task.runs.x.shape
-    below = task.footing.below(task.warp).variance if task.level else np.zeros_like(task.runs.y)
-    if not noisy.is_mostly_noise(below[:, representative_outputs(task.runs.y)]):
+    if not is_mostly_noise(task, noisy):
         return False
 
     # A correction with no pattern over many close runs is noise, though a kernel can mimic it.

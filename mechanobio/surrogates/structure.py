@@ -70,8 +70,8 @@ class Nodes:
         """As the default method uses them. Each imputes once, so a single node is repeated."""
         copies = _IMPUTATIONS if warp.censored and len(self.weights) == 1 else 1
         theta, weights = self.theta.repeat(copies, axis=0), self.weights.repeat(copies) / copies
-        # Through an exponential, more variance would also raise the mean.
-        curvature = _CURVATURE * (warp.power >= 1)
+        # A nonlinear kernel bends by itself. Through an exponential, variance raises the mean.
+        curvature = _CURVATURE * (warp.power >= 1 and not self.structure.kernel.nonlinear)
         return replace(self, theta=theta, weights=weights, warp=warp, curvature=curvature)
 
     def thinned(self, most: int) -> "Nodes":

@@ -20,7 +20,8 @@ _SKEWED = 0.6
 _AS_BELOW = 3.0  # in log evidence, for the warp of the level below
 _FEWEST_RUNS, _FEWEST_WITH_A_LEVEL_BELOW = 5, 3
 _FEWEST_TO_DEPART = 20  # runs, for a transform that did not help the level below
-_MOST_IMPUTING = 5e7  # runs times censored runs squared, summed over the outputs
+# Runs times censored runs squared, summed over the outputs. A field has several groups.
+_MOST_IMPUTING_FOR_ONE_OUTPUT, _MOST_IMPUTING_FOR_A_GROUP = 5e7, 1e7
 _MOST_OUTPUTS = 64  # a warp makes each cost many times more to predict
 
 
@@ -31,7 +32,8 @@ def likeliest_warp(task: Task) -> Warp | None:
         return None
     censoring = replace(task.warp, censored=True)
     counts = footing.censored(censoring).sum(axis=0)
-    if 0 < len(footing.runs.x) * (counts**2.0).sum() <= _MOST_IMPUTING:
+    most = _MOST_IMPUTING_FOR_ONE_OUTPUT if task.is_alone else _MOST_IMPUTING_FOR_A_GROUP
+    if 0 < len(footing.runs.x) * (counts**2.0).sum() <= most:
         task = replace(task, warp=censoring)
     y = task.runs.y
     if (

@@ -1,13 +1,13 @@
 """Outputs that no Gaussian process describes: bounded, flat past a threshold, or heavy-tailed.
 
-A level's process is latent. The output is its inverse Box-Cox transform, clipped to the bounds.
+A level's process is latent. The output is its inverse Box-Cox transform to the bounds.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from mechanobio.surrogates.arrays import ROUNDING, Array, clipped
+from mechanobio.surrogates.arrays import ROUNDING, Array
 
 _TIED = 1e-10  # of an output's range
 _FEWEST_ON_A_PLATEAU = 3
@@ -91,10 +91,10 @@ class OutputMap:
             return latent
         power, direction = self.warp.power, self.warp.direction
         if power != 1:
-            rising = direction * clipped(latent, *self._latent_bounds)
+            rising = direction * latent.clip(*self._latent_bounds)
             distance = rising ** (1 / power) if power else np.exp(rising)
             latent = direction * (self._origin + self._spread * distance)
-        return clipped(latent, *self.bounds)
+        return latent.clip(*self.bounds)  # by the real part, so a complex step passes through
 
     def moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """The output's, from those of the latent value, which is taken to be normal."""
