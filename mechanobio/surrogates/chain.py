@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
 from scipy.spatial import KDTree
 
-from mechanobio.surrogates.arrays import Array, matching_rows
+from mechanobio.surrogates.arrays import Array, matching_rows, not_negative, squared_distances
 from mechanobio.surrogates.footing import Footing, Lower
 from mechanobio.surrogates.gaps import Gaps
 from mechanobio.surrogates.level import Level, Moments
@@ -45,7 +45,7 @@ class Chain:
             )
 
     def predict(self, x: Array, top: int) -> tuple[Array, Array]:
-        found = self._latent(x, top, self.levels[top].as_output)
+        found = self._latent(x, top, partial(self._as_output, top))
         return found.mean, found.variance
 
     def held_out(self, index: int) -> Array:
@@ -115,6 +115,19 @@ class Chain:
         means, variances = zip(*((each.mean, each.variance) for each in pieces), strict=True)
         return Moments(x, np.vstack(means), np.vstack(variances))
 
+    def _as_output(self, index: int, latent: Moments) -> Moments:
+        """At a censored run every imputation is beyond the bound, though a normal law is not."""
+        level = self.levels[index]
+        if level.runs.censored is not None:
+            near = squared_distances(latent.x, level.runs.x) / self._close**2
+            known = np.exp(-near) @ np.abs(level.runs.censored)
+            latent = replace(latent, variance=latent.variance * not_negative(1 - known))
+        return level.as_output(latent)
+
+    @cached_property
+    def _close(self) -> float:
+        return _spacing(self.levels[0].runs.x) / 10
+
     def _latent_held_out(self, index: int) -> Moments:
         if index not in self._held_out:
             self._held_out[index] = self._footings[index].held_out(self.levels[index])
@@ -132,8 +145,8 @@ class Chain:
         zeros = np.zeros((len(x), self.levels[0].runs.y.shape[1]))
         passes, below = [], Moments(x, zeros, zeros)
         for index, level in enumerate(self.levels[: top + 1]):
-            if index:
-                below = self.levels[index - 1].handed_to(level.output.warp, below)
+            if index and level.output.warp.is_linear:
+                below = self._as_output(index - 1, below)
             if gaps := self._gaps.get(index):
                 below = replace(below, variance=below.variance * gaps.remaining(x) ** 2)
             own = level.moments(below)

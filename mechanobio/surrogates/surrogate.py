@@ -19,6 +19,8 @@ from mechanobio.surrogates.storage import write
 
 _MOST_ENTRIES = 200_000_000  # of a covariance
 
+_RUNS_FOR_A_CORRELATION = 30  # with fewer, that of the level below counts as much
+
 
 class ExtrapolationWarning(UserWarning):
     """A prediction was asked for outside the range of the training inputs."""
@@ -89,7 +91,10 @@ class Surrogate(EmukitModel):
         points, random = self._scaled(x), np.random.default_rng(seed)
         normals = []
         for index in range(self._index(level) + 1):
-            root = np.linalg.qr(self._unit_residuals(index), mode="r")
+            residuals = self._unit_residuals(index)
+            if index and len(residuals) < _RUNS_FOR_A_CORRELATION:
+                residuals = np.vstack([residuals, self._unit_residuals(index - 1)]) / np.sqrt(2)
+            root = np.linalg.qr(residuals, mode="r")
             normals.append(random.normal(size=(count, len(points) + 1, len(root))) @ root)
         shared = int(random.integers(2**32))
         return self._joined(
