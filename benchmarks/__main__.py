@@ -43,7 +43,7 @@ def report(rows: Iterable[Row]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__)
     parser.add_argument("suites", nargs="*", choices=SUITES, help="by default, all")
-    parser.add_argument("--quick", action="store_true", help="reduced sizes, in under 10 minutes")
+    parser.add_argument("--quick", action="store_true", help="reduced sizes")
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"  # for us and the peers alike, before numpy is imported
     warnings.filterwarnings("ignore", category=SyntaxWarning)  # in Emukit's docstrings
