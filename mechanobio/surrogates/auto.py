@@ -68,6 +68,10 @@ class _Option:
             rough = tilted[0]
             tempering = min(2 * odds[rough] / odds[smooth], _MOST_TEMPERING)
             shares[rough] = max(shares[rough], tempering * shares[smooth])
+        # Likewise a group's offset, which has no doubt of rho, keeps the scaled link beside it.
+        links = [each.structure.link for each in self._candidates]
+        if not alone and links[:2] == ["scaled", "offset"]:
+            shares[0] = max(shares[0], _MOST_TEMPERING * shares[1])
         return [
             candidate.with_its_doubts(share, nodes, task.random).under(task.warp)
             for candidate, share in zip(self._candidates, shares / shares.sum(), strict=True)

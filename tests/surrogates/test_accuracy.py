@@ -135,3 +135,17 @@ def test_noise_is_found_in_a_field_too():
     x, times = design(60), np.linspace(1, 2, 10)
     y = level(0, x)[:, None] * times + 0.2 * np.random.default_rng(0).normal(size=(60, 10))
     assert np.sqrt(surrogates.fit(x, y).noise_variance()).mean() == pytest.approx(0.2, rel=0.3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_six_fine_runs_leave_no_time_of_a_curve_too_sure(seed):
+    days = np.arange(1, 13) / 2
+
+    def curves(x, fine):
+        height, decay = 1 + x[:, :1], 0.4 * np.exp(2 * x[:, 1:] - 1) * days
+        return height * (1 - (np.exp(-decay) if fine else (1 + decay / 3) ** -3))
+
+    x, others = design(14, seed=seed), design(200, seed=9)
+    model = surrogates.fit([x, x[:6]], [curves(x, False), curves(x[:6], True)], bounds=[[0, 1]] * 2)
+    mean, variance = model.predict(others)
+    assert (np.abs(mean - curves(others, True)) <= 1.96 * np.sqrt(variance)).mean(0).min() > 0.7
