@@ -86,7 +86,7 @@ def test_the_estimate_of_memory_counts_the_result():
     [
         ("vtk", "9.5.2", "9.6"),
         ("pint", "0.24.3", "0.24.4"),
-        ("salib", "1.5", "1.5.1"),
+        ("salib", "1.5.2", "1.6.0"),
         ("emcee", "3.1.4", "3.1.5"),
     ],
 )
