@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 import mechanobio as mb
 from benchmarks.nonlocal_peers import assembled, dissolve_by_fft
 from benchmarks.table import Row, on_ranks, peak_gigabytes, timed
-from mechanobio.models.degradation.model import Degradation
+from mechanobio.models.degradation import Degradation
 
 ROOT = Path(__file__).parents[1]
 SCREW = ROOT / "solvers" / "degradation" / "screw.toml"

@@ -11,8 +11,8 @@ import pyit2fls as peer
 
 import mechanobio as mb
 from benchmarks.table import Row, timed
+from mechanobio.models.fuzzy import Fuzzy
 from mechanobio.models.fuzzy.memberships import Term
-from mechanobio.models.fuzzy.model import Fuzzy
 
 BONE = Path(__file__).parents[1] / "solvers" / "fuzzy" / "bone.toml"
 

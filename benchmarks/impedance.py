@@ -10,7 +10,7 @@ import numpy as np
 import mechanobio as mb
 from benchmarks.plain_impedance import PlainImpedance
 from benchmarks.table import Row, timed
-from mechanobio.models.impedance.model import Impedance
+from mechanobio.models.impedance import Impedance
 from surrogates import aortic_dissection as study
 
 THORAX = Path(__file__).parents[1] / "solvers" / "impedance" / "thorax.toml"

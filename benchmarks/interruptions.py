@@ -24,7 +24,8 @@ import xarray as xr
 import mechanobio as mb
 from benchmarks.table import ROOT, Row, timed
 from mechanobio.core.results import committed, read_stored
-from mechanobio.models import PACKAGES, template
+from mechanobio.models import template
+from mechanobio.models.registry import BUILT_IN
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 _SMALLER: dict[str, dict[str, object]] = {
@@ -53,9 +54,9 @@ class Command:
 
 def _commands() -> Iterator[Command]:
     """A command may use the folder of one before it, which is named by its place here."""
-    for model in PACKAGES:
+    for model in BUILT_IN:
         yield Command(f"study {model}.toml --out OUT --quiet", ("surrogate.nc",))
-    for model in PACKAGES:
+    for model in BUILT_IN:
         yield Command(f"run {model}.toml --out OUT --quiet --overwrite", ("result.nc",))
     yield Command("study degradation.toml --out OUT --quiet", ("surrogate.nc",), ranks=2)
     yield Command("run tissue-expansion.toml --out OUT --quiet --overwrite", ("result.nc",), 2)

@@ -15,7 +15,7 @@ from ufl.algorithms import expand_derivatives
 
 from benchmarks.pocket import Pocket
 from mechanobio.core.arrays import Array
-from mechanobio.mechanics.growth_laws import Hill
+from mechanobio.mechanics.growth.laws import Hill
 
 FILL_STEPS = 10
 

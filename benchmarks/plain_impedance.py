@@ -10,16 +10,16 @@ from dolfinx import fem
 from dolfinx.fem.petsc import LinearProblem
 from mpi4py import MPI
 
-from mechanobio.fem.named import Distributed
-from mechanobio.models.impedance.model import Impedance
-from mechanobio.models.impedance.simulation import pulse_of
+from mechanobio.fem.domain import Domain
+from mechanobio.models.impedance import Impedance
+from mechanobio.models.impedance.solve import pulse_of
 
 
 class PlainImpedance:
     """Of a two-electrode measurement."""
 
     def __init__(self, case: Impedance, level: str) -> None:
-        self.body = body = Distributed(case.mesh(level), MPI.COMM_SELF)
+        self.body = body = Domain(lambda: case.mesh(level), MPI.COMM_SELF)
         self._tissue = case.materials.of_cells(body) / 1000
         self._pulse = pulse_of(case, body)
         scalar = body.space(case.named_levels[level].degree)

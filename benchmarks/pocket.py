@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio import Case
-from mechanobio.mechanics.energies import NeoHookean
-from mechanobio.mechanics.growth_laws import Hill
-from mechanobio.models.expansion.model import Expansion
+from mechanobio.mechanics.growth.laws import Hill
+from mechanobio.mechanics.materials.energies import NeoHookean
+from mechanobio.models.expansion import Expansion
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from mpi4py import MPI
 import mechanobio as mb
 from benchmarks.expansion import CASES
 from benchmarks.table import Row, on_ranks, timed
-from mechanobio.studies.runs import Runs
+from mechanobio.studies.campaign.runs import Runs
 
 DAYS = np.arange(1.0, 13.0) / 2
 

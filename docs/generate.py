@@ -3,7 +3,6 @@
 import inspect
 import re
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_origin
@@ -15,7 +14,7 @@ from mechanobio.core.input_files import InputFile, LengthUnit
 from mechanobio.core.model import Model
 from mechanobio.core.tables import Table
 from mechanobio.core.units import Unit
-from mechanobio.models import PACKAGES
+from mechanobio.models.registry import BUILT_IN
 
 _NOTICE = "<!-- Written by generate.py. -->"
 _WORDS = {
@@ -100,8 +99,8 @@ def keys_by_model() -> dict[str, dict[str, FieldInfo]]:
     """Under their dotted names. Those that all models share come first, and only there."""
     shared = _keys(Model, "")
     found = {"Every model": shared}
-    for name, package in PACKAGES.items():
-        keys = _keys(import_module(f"mechanobio.models.{package}").MODEL, "")
+    for name, entry_point in BUILT_IN.items():
+        keys = _keys(entry_point.load(), "")
         found[name] = {key: field for key, field in keys.items() if key not in shared}
     return found
 
@@ -129,17 +128,18 @@ def _api() -> Iterator[str]:
         "[Studies](studies.md#from-python) show them in use, and "
         "[Surrogates](surrogates.md) has those of `mechanobio.surrogates`."
     )
-    for name in sorted(mb.__all__, key=str.lower):
-        thing = getattr(mb, name)
+    public = {f"mb.{name}": getattr(mb, name) for name in sorted(dir(mb), key=str.lower)}
+    public |= {f"mb.fem.{name}": getattr(mb.fem, name) for name in dir(mb.fem)}
+    for name, thing in public.items():
         if inspect.isfunction(thing):
-            yield from _entry(f"mb.{name}", thing, "##")
+            yield from _entry(name, thing, "##")
         elif inspect.isclass(thing):
-            yield f"\n## `mb.{name}`\n\n{inspect.getdoc(thing)}"
+            yield f"\n## `{name}`\n\n{inspect.getdoc(thing)}"
             for method, function in vars(thing).items():
                 if inspect.isfunction(function) and function.__doc__ and method[0] != "_":
-                    yield from _entry(f"{name}.{method}", function, "###")
-        else:
-            yield f"\n## `mb.{name}`\n\nThe type of a law's parameter: {_described(thing)}."
+                    yield from _entry(f"{thing.__name__}.{method}", function, "###")
+        elif not inspect.ismodule(thing):
+            yield f"\n## `{name}`\n\nThe type of a key: {_described(thing)}."
 
 
 def _entry(name: str, function: Any, heading: str) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """Figures 3 to 11 of the skin-growth paper, at its full size.
 
-    ./run mpirun -n 2 python surrogates/skin_growth.py [--out DIR]
+    ./run mpirun -n 2 python surrogates/skin_growth.py [--out DIR] [--method emukit-nonlinear]
 
 It resumes when repeated. The figures, and the numbers behind docs/skin-growth-paper.md, go to DIR.
+The paper's own surrogate is Emukit's nonlinear model.
 """
 
 import argparse
@@ -43,9 +44,9 @@ class Volume:
     validations: dict[int, xr.Dataset]
 
 
-def sample(out: Path) -> dict[int, dict[int, Any]]:
+def sample(out: Path, method: str) -> dict[int, dict[int, Any]]:
     """The runs, by volume and number of fine runs."""
-    case = mb.load(CASE)
+    case = mb.load(CASE, {"study.method": method})
     runs: dict[int, dict[int, Any]] = {}
     for volume in (30, *VOLUMES):
         filled = case.with_values({"expander.fills[0].to": f"{volume} mL"})
@@ -235,7 +236,11 @@ def volume_figure(out: Path, runs: dict[int, Any]) -> dict[str, Any]:
                 ]
             )
         )
-    model, random = surrogates.fit(inputs, outputs, noise=False), np.random.default_rng(0)
+    method = runs[VOLUMES[0]].method
+    model, random = (
+        surrogates.fit(inputs, outputs, method=method, noise=False),
+        np.random.default_rng(0),
+    )
 
     # Only where it was run: four volumes say little about those between them.
     found, fills = {}, np.array(sorted(runs))
@@ -299,8 +304,9 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--out", type=Path, default=Path("out/skin-growth"))
+    parser.add_argument("--method", default="auto", help="of the surrogates")
     arguments = parser.parse_args()
-    out, runs = arguments.out, sample(arguments.out)
+    out, runs = arguments.out, sample(arguments.out, arguments.method)
     if MPI.COMM_WORLD.rank:
         return
 

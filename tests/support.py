@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import pytest
 import xarray as xr
 
 import mechanobio as mb
@@ -45,6 +47,23 @@ def saved(case, folder):
     path = folder / "case.toml"
     path.write_text(case.to_toml(), encoding="utf-8")
     return path
+
+
+def interrupt_after(time, case, out):
+    """Run it into `out`, with Ctrl-C at its first step beyond that time."""
+
+    def until_interrupted(job, simulation, times=None):
+        def report(fraction, text):
+            if simulation.time > time:
+                raise KeyboardInterrupt
+
+        return run(replace(job, report=report), simulation, times)
+
+    run = mb.Job.run
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mb.Job, "run", until_interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            case.run(out=out)
 
 
 def python_command(*arguments, ranks=1):

@@ -137,10 +137,9 @@ def test_an_interrupt_ends_every_rank_and_spares_earlier_results(ranks, sent, tm
 
 
 def test_a_case_is_checked_without_what_only_solving_and_writing_need():
-    command("check", PAPER)  # its units are remembered from here on
     loaded = python("-X", "importtime", "-m", "mechanobio", "check", PAPER).stderr.split()
     assert "mechanobio.core.case" in loaded
-    assert not {"dolfinx", "matplotlib", "meshio", "pint", "xarray"} & set(loaded)
+    assert not {"dolfinx", "matplotlib", "meshio", "xarray"} & set(loaded)
 
 
 def test_help_and_import_load_no_heavy_library():

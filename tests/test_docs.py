@@ -10,7 +10,8 @@ from docs import generate
 from tests.support import EXAMPLES, ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TUTORIALS = sorted((ROOT / "docs" / "tutorials").glob("*.md"))
+# That of one's own model has its test in tests/framework.
+TUTORIALS = sorted(set(ROOT.glob("docs/tutorials/*.md")) - set(ROOT.glob("docs/tutorials/your-*")))
 CODE = {page: re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL) for page in PAGES}
 
 

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from mechanobio.cli.commands import CaseFile, Changes, Folder, Overwrite, Quiet, _load, _once, app
+from mechanobio.cli.options import (
+    CaseFile,
+    Changes,
+    Folder,
+    Overwrite,
+    Quiet,
+    app,
+    load_case,
+    on_one_rank,
+)
 from mechanobio.cli.printing import say
 from mechanobio.core.errors import ComputationError
 
@@ -19,16 +28,16 @@ def optimise(
     quiet: Quiet = False,
 ) -> None:
     """Find the best inputs by the case's [optimise] table, and confirm them by real runs."""
-    case = _load(case_file, changes)
+    case = load_case(case_file, changes)
     from mpi4py import MPI
 
-    from mechanobio.studies import design
+    from mechanobio.cli.workflows import optimisation as workflow
 
-    best = design.optimise(case, out, overwrite, not quiet, MPI.COMM_WORLD)
-    say(design.summary_of_optimum(best))
-    say(f"case    {out / design.OPTIMUM}\nits run {out / design.BEST_RUN}")
+    best = workflow.optimise(case, out, overwrite, not quiet, MPI.COMM_WORLD)
+    say(workflow.summary_of_optimum(best))
+    say(f"case    {out / workflow.OPTIMUM}\nits run {out / workflow.BEST_RUN}")
     if best.confirmation:
-        say(f"draws   {out / design.CONFIRMATION}")
+        say(f"draws   {out / workflow.CONFIRMATION}")
         if best.confirmation["contradicted"]:
             raise ComputationError(
                 f"{case.path}: too few draws met the goal; raise study.runs or optimise.rounds, "
@@ -50,9 +59,9 @@ def learn(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a fuzzy case to experiments, and compare its held-out error with a Gaussian process's."""
-    case = _load(case_file, changes)
-    from mechanobio.studies import design
+    case = load_case(case_file, changes)
+    from mechanobio.cli.workflows import learning as workflow
 
-    learned = _once(design.learn, case, experiments, out, afresh, overwrite)
-    say(design.summary_of_learning(learned))
-    say(f"case        {out / design.LEARNED}\ncomparison  {out / design.COMPARISON}")
+    learned = on_one_rank(workflow.learn, case, experiments, out, afresh, overwrite)
+    say(workflow.summary_of_learning(learned))
+    say(f"case        {out / workflow.LEARNED}\ncomparison  {out / workflow.COMPARISON}")

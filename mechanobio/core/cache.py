@@ -1,16 +1,13 @@
-"""Where compiled code, and numbers that are slow to work out, are kept between runs."""
+"""Where compiled code is kept between runs."""
 
 import hashlib
 import os
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, wraps
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
-
-from mechanobio.core.files import write_whole
 
 
 @cache
@@ -38,25 +35,6 @@ def compiled[F: Callable[..., object]](function: F) -> F:
         return numba.njit(cache=True, error_model="numpy")(function)
     finally:
         numba.config.CACHE_DIR = chosen
-
-
-def remembered(function: Callable[[str, str], float]) -> Callable[[str, str], float]:
-    """`functools.cache` that lasts from one run to the next, where the cache can be written."""
-
-    @cache
-    @wraps(function)
-    def recall(*arguments: str) -> float:
-        call = repr((function.__name__, arguments)).encode()
-        file = _root() / "numbers" / _version_of(function) / _digest(call)
-        with suppress(OSError, ValueError):
-            return float(file.read_bytes())
-        number = function(*arguments)
-        with suppress(OSError):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(repr(number).encode(), file)
-        return number
-
-    return recall
 
 
 def _root() -> Path:

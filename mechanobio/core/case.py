@@ -15,21 +15,26 @@ from mpi4py import MPI
 from pydantic import ValidationError
 
 from mechanobio import __version__
+from mechanobio.core.callbacks import NO_MESH, Callback, CallbackFunction, require_agreement
+from mechanobio.core.declarations import faults_of_declarations, faults_of_studies
 from mechanobio.core.errors import ComputationError, InputError, suggest
 from mechanobio.core.fingerprints import digests_behind, users_tables
 from mechanobio.core.input_files import files_in
 from mechanobio.core.interrupts import interruptible
+from mechanobio.core.job import Job
 from mechanobio.core.keys import format_key, parse_key, replaced
 from mechanobio.core.memory import in_gigabytes, usable_memory
-from mechanobio.core.model import Job, LevelSummary, Model
+from mechanobio.core.model import LevelSummary, Model
 from mechanobio.core.output import RunFolder
-from mechanobio.core.parallel import on_root, require_one_job
-from mechanobio.core.plugins import is_reference
+from mechanobio.core.parallel import join_ranks, on_root
+from mechanobio.core.petsc import free_after_run, start_petsc
+from mechanobio.core.plugins import REFERRING_KEYS, is_reference, plain_name
 from mechanobio.core.progress import progress_bar
 from mechanobio.core.requirements import naming_what_is_absent
 from mechanobio.core.results import stamp
 from mechanobio.core.tables import Fault, faults_in
-from mechanobio.core.text import plain_word, read_text
+from mechanobio.core.text import read_text
+from mechanobio.core.threads import one_thread
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -66,27 +71,36 @@ def changed(data: dict[str, Any], values: Mapping[str, object], path: Path) -> d
 
 
 class Case:
-    """A valid case. It never changes: `with_values` returns another."""
+    """A valid case. It never changes: `with_values` returns another.
+
+    `load` makes one from a file, and `Case(model, data)` from a class and the values of its keys.
+    """
 
     def __init__(
         self,
         model: type[Model],
-        data: dict[str, Any],
-        path: Path,
-        folder: Path,
+        data: Mapping[str, Any],
+        path: Path | None = None,
+        *,
+        folder: Path | None = None,
+        callback: CallbackFunction | None = None,
         checked: bool = False,
     ) -> None:
         """If another rank has `checked` it, this one need not read the meshes that it names."""
-        self.path = path
-        self._data = data
-        self._folder = folder
+        start_petsc()
+        self.path, self.callback = path or Path(model.__name__), callback
+        self._data = {"model": model.__name__, **_as_written(data)}
+        self._folder = folder or self.path.expanduser().parent.resolve()
         self._checked = checked
         try:
-            self.settings = self._validate(model, data)
+            self.settings = self._validate(model, self._data)
         except ValidationError as error:
-            raise refusal(path, faults_in(error)) from None
-        if not checked and (faults := list(self._faults_of_varied_keys())):
-            raise refusal(path, faults)
+            raise refusal(self.path, faults_in(error)) from None
+        if not checked and (
+            faults := list(faults_of_declarations(self.settings))
+            or [*faults_of_studies(self.settings, bool(callback)), *self._faults_of_varied_keys()]
+        ):
+            raise refusal(self.path, faults)
 
     def __repr__(self) -> str:
         return f"<Case {self.path}: {self.settings.model}, levels {', '.join(self.levels)}>"
@@ -108,9 +122,16 @@ class Case:
     def with_values(self, values: Mapping[str, object]) -> "Case":
         """This case with some keys set as a file would write them, or removed by None."""
         data = changed(self._data, values, self.path)
-        if plain_word(data.get("model")) != self.settings.model:
+        if plain_name(data.get("model")) != self.settings.model:
             raise refusal(self.path, [(("model",), "cannot be changed; load another case")])
-        return Case(type(self.settings), data, self.path, self._folder)
+        return self._like(data, self.callback)
+
+    def with_callback(self, callback: CallbackFunction) -> "Case":
+        """This case, calling `callback(step)` on every rank at each output time.
+
+        `step` is an `OutputStep`. Any numbers or arrays that it returns, by name, join the result.
+        """
+        return self._like(changed(self._data, self.settings.for_callbacks, self.path), callback)
 
     def summarise(self, level: str) -> LevelSummary:
         with naming_what_is_absent(self.path):
@@ -130,7 +151,7 @@ class Case:
         No file is written unless `out` names a folder, and results that are already there
         are replaced only with `overwrite`.
         """
-        require_one_job(comm)
+        join_ranks(comm)
         level = self.affordable_level(level, comm)
         with naming_what_is_absent(self.path), ExitStack() as stack:
             output = (
@@ -139,16 +160,9 @@ class Case:
             folder = stack.enter_context(output).draft if output else None
             report = stack.enter_context(progress_bar(progress and comm.rank == 0))
             checkpoints = output.checkpoints(lambda: self._identity(level)) if output else None
-            failure = None
-            try:
-                with interruptible():
-                    result = self.settings.solve(level, Job(comm, folder, report, checkpoints))
-            except InputError as error:  # a fault that only the level's mesh or grid shows
-                raise InputError(f"{self.path}: {error}") from None
-            except ComputationError as error:
-                if error.partial is None:
-                    raise ComputationError(f"{self.path}: {error}") from None
-                result, failure = error.partial, f"{self.path}: {error}"
+            job = Job(comm, folder, report, checkpoints, self.callback and Callback(self.callback))
+            result, failure = self._solve(level, job)
+            free_after_run(comm)
             stamp(result, self.settings.model, self.to_toml(), level, failure)
             place = output and output.publish_result(result)
         if failure:
@@ -173,6 +187,30 @@ class Case:
             raise refusal(self.path, [(("levels", level), cause + summary.advice)])
         return level
 
+    def _like(self, data: dict[str, Any], callback: CallbackFunction | None) -> "Case":
+        return Case(type(self.settings), data, self.path, folder=self._folder, callback=callback)
+
+    def _solve(self, level: str, job: Job) -> tuple["xr.Dataset", str | None]:
+        """The result and any failure. It is not raised here, where it would keep a mesh alive."""
+        job.report(0.0, "preparing (a first run compiles its kernels)")
+        import xarray as xr
+
+        try:
+            with interruptible(), one_thread():
+                result = self.settings.solve(level, job)
+            if not isinstance(result, xr.Dataset):
+                raise InputError(f"solve should return an xarray.Dataset, not {result!r:.60}")
+            if job.callback and not job.callback.was_called:
+                raise InputError(NO_MESH)
+            require_agreement(result.data_vars, job.comm, "solve")
+        except InputError as error:  # a fault that only the level's mesh or grid shows
+            raise InputError(f"{self.path}: {error}") from None
+        except ComputationError as error:
+            if error.partial is None:
+                raise ComputationError(f"{self.path}: {error}") from None
+            return error.partial, f"{self.path}: {error}"
+        return result.copy(), None
+
     def _identity(self, level: str) -> str:
         files = [file.versions for file in files_in(self.settings)]
         behind = digests_behind(self.settings, self.to_toml(Path.cwd()))
@@ -183,7 +221,9 @@ class Case:
         """With the files that it names as they are reached from another folder."""
         if isinstance(data, dict):
             return {name: self._rebased(entry, folder, name) for name, entry in data.items()}
-        if isinstance(data, str) and (key == "file" or (key == "law" and is_reference(data))):
+        if isinstance(data, str) and (
+            key == "file" or (key in REFERRING_KEYS and is_reference(data))
+        ):
             return os.path.relpath(self._folder / Path(data).expanduser(), folder.resolve())
         return data
 
@@ -213,7 +253,7 @@ class Case:
                 yield key, cause if format_key(place) == name else f"{format_key(place)}: {cause}"
 
 
-def _as_written(value: Any) -> object:
+def _as_written(value: Any) -> Any:
     """A Python value in the types that a case file has."""
     if type(value) in (str, int, float, bool, NoneType):
         return value

@@ -13,19 +13,19 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from mechanobio.core.plugins import is_reference
+from mechanobio.core.plugins import REFERRING_KEYS, is_reference
 from mechanobio.core.tables import Table
 
 
 def digests_behind(settings: Table, toml: str) -> list[str]:
-    """Of what a case's own input files do not show: their side files, and its user's laws."""
+    """Of what a case's own input files do not show: their side files, and its user's classes."""
     tables = [each for each in _within(settings) if isinstance(each, Table)]
     written = _within(tomllib.loads(toml))
-    laws = [each[1] for each in written if isinstance(each, tuple) and each[0] == "law"]
-    law_files = [Path(each.rpartition(":")[0]) for each in laws if is_reference(each)]
+    names = [each[1] for each in written if isinstance(each, tuple) and each[0] in REFERRING_KEYS]
+    scripts = [Path(each.rpartition(":")[0]) for each in names if is_reference(each)]
     return [
         *(digest_of(_within(read)) for each in tables if (read := each.data_behind())),
-        *(digest_of(map(_code_in, _with_its_neighbours(file))) for file in law_files),
+        *(digest_of(map(_code_in, _with_its_neighbours(file))) for file in scripts),
         *(digest_of([code]) for each in users_tables(settings) if (code := source_of(type(each)))),
     ]
 

@@ -8,8 +8,6 @@ from pathlib import Path
 import psutil
 from mpi4py import MPI
 
-_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-
 
 def memory_of_result(values: int) -> float:
     """In bytes. Each value is held as it is worked out, in the result, and as the file is made."""
@@ -24,7 +22,7 @@ def usable_memory(comm: MPI.Comm = MPI.COMM_SELF) -> float:
     """In bytes, over all ranks. Those on one machine, or in one cgroup, share its limit."""
     host = MPI.Get_processor_name()
     group, shared = min(
-        [("", psutil.virtual_memory().total), *_cgroup_limits()], key=lambda limit: limit[1]
+        [("", psutil.virtual_memory().total), *cgroup_limits()], key=lambda limit: limit[1]
     )
     limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     own = min([shared, *(limit for limit in limits if limit != resource.RLIM_INFINITY)])
@@ -34,13 +32,14 @@ def usable_memory(comm: MPI.Comm = MPI.COMM_SELF) -> float:
     return sum(pools.values())
 
 
-def _cgroup_limits() -> Iterator[tuple[str, int]]:
+def cgroup_limits(root: Path = Path("/")) -> Iterator[tuple[str, int]]:
     """Of this process's group and each above it, in version 1 or 2."""
-    lines = _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []
+    membership = root / "proc/self/cgroup"
+    lines = membership.read_text().splitlines() if membership.exists() else []
     for _, controllers, name in (line.split(":", 2) for line in lines):
         if not controllers or "memory" in controllers.split(","):
             file = "memory.limit_in_bytes" if controllers else "memory.max"
             for group in (Path(name), *Path(name).parents):
                 with suppress(OSError, ValueError):  # there is no such file, or it says "max"
-                    folder = _CGROUPS / controllers / group.relative_to("/")
+                    folder = root / "sys/fs/cgroup" / controllers / group.relative_to("/")
                     yield str(group), int((folder / file).read_text())

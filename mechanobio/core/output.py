@@ -1,5 +1,6 @@
 """The folder that a command writes. Nothing in it changes until the new set of files is whole."""
 
+import glob
 import hashlib
 import json
 import shutil
@@ -18,13 +19,12 @@ from mechanobio.core.interrupts import interruptible
 from mechanobio.core.locks import WriterLock
 from mechanobio.core.parallel import on_root
 from mechanobio.core.results import RESULT, committed, open_result, write_stored
+from mechanobio.core.vtk_series import FIELD_FRAMES
 
 if TYPE_CHECKING:
     import xarray as xr
 
 PICTURE = "picture.png"
-FIELDS = "fields.pvd"
-FIELD_FRAMES = "fields"
 FAILED = "failed"
 _MOVES = ".moves.json"
 
@@ -32,8 +32,8 @@ _MOVES = ".moves.json"
 class OutputFolder:
     """Gives its one writer a hidden `draft` folder, whose files `publish` moves into place.
 
-    `written` has glob patterns for all that the command can write; no other file is ever touched.
-    The last is a plain name, and that file is there only while the set is whole.
+    `written` has glob patterns for what the command usually writes. No file is ever touched but
+    those and the draft's. The last is a plain name, and that file marks a set that is whole.
     """
 
     draft: Path
@@ -69,7 +69,14 @@ class OutputFolder:
             raise ComputationError(f"{self.path}: cannot be written: {error.strerror}") from error
 
     def publish(self) -> None:
-        on_root(self._comm, lambda: self._replace(self._written))
+        on_root(self._comm, lambda: self._replace(self._with_the_draft()))
+
+    def _with_the_draft(self) -> Sequence[str]:
+        """Add to the patterns any other file that a model wrote."""
+        drafted = {str(file.relative_to(self.draft)) for file in _files_below(self.draft)}
+        others = sorted(drafted - set(self._ours_in(self.draft, self._written)))
+        self._written = [*map(glob.escape, others), *self._written]
+        return self._written
 
     def _ours_in(self, folder: Path, patterns: Sequence[str]) -> list[str]:
         return [str(file.relative_to(folder)) for each in patterns for file in folder.glob(each)]
@@ -111,7 +118,7 @@ class OutputFolder:
             self._keep_draft = True
             kept = self.draft.rename(self.draft.with_name(self.draft.name.replace(".un", "", 1)))
             raise ComputationError(
-                f"{self.path}: another run wrote {existing} meanwhile; ours are in {kept}"
+                f"{self.path}: {existing} would be replaced, so the new files are in {kept}"
             )
         new, old = (self._ours_in(folder, patterns) for folder in (self.draft, self.path))
         for name in new:
@@ -154,7 +161,7 @@ class RunFolder(OutputFolder):
 
     def _publish(self, result: "xr.Dataset") -> Path:
         write_stored(result, self.draft / RESULT)
-        apart = [f"{FAILED}/{pattern}" for pattern in self._written]
+        apart = [f"{FAILED}/{pattern}" for pattern in self._with_the_draft()]
         goes_apart = "failure" in result.attrs and self._has_a_complete_result()
         if goes_apart:
             for name in self._ours_in(self.draft, self._written):
@@ -174,6 +181,10 @@ class RunFolder(OutputFolder):
             return "failure" not in open_result(self.path).attrs
         except InputError:
             return False
+
+
+def _files_below(folder: Path) -> list[Path]:
+    return [root / name for root, _, names in folder.walk() for name in names]
 
 
 def _remove_if_empty(folder: Path) -> None:

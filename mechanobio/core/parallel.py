@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Any
 
@@ -16,13 +17,19 @@ from mechanobio.core.errors import InputError, MechanobioError
 type Arrays = Sequence[NDArray[Any]]
 
 _SECONDS_TO_RELAY = 0.5  # on an abort, mpirun drops what it has not yet printed
+_SECONDS_FOR_OTHERS = 3.0  # to fail in the same way
 _TASK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
-def require_one_job(comm: MPI.Comm) -> None:
-    """Refuse copies that a launcher started together, if each takes itself for the whole job."""
-    if comm is not MPI.COMM_WORLD or comm.size > 1:
-        return
+def join_ranks(comm: MPI.Comm) -> None:
+    """Begin work that the ranks share. From here on, an uncaught exception on one ends them all."""
+    if comm.size > 1 and not isinstance(sys.excepthook, _EndEveryRank):
+        sys.excepthook = _EndEveryRank(sys.excepthook)
+    if comm is MPI.COMM_WORLD and comm.size == 1:
+        _refuse_unjoined_copies()
+
+
+def _refuse_unjoined_copies() -> None:
     # An mpirun within a batch job says how many ranks there are, and so overrules the scheduler.
     variable = next(filter(os.environ.__contains__, _TASK_COUNTS), None)
     if variable and int(count := os.environ[variable]) > 1 and "SLURM_PTY_PORT" not in os.environ:
@@ -94,6 +101,17 @@ def abandon(status: int) -> None:
         MPI.COMM_WORLD.Abort(status)
 
 
+def report_failure(report: Callable[[], object], status: int) -> None:
+    """Once if all ranks have failed. A rank that fails alone reports, and ends the others."""
+    everyone, deadline = MPI.COMM_WORLD.Ibarrier(), time.monotonic() + _SECONDS_FOR_OTHERS
+    while not (together := everyone.Test()) and time.monotonic() < deadline:
+        time.sleep(0.001)
+    if not together or MPI.COMM_WORLD.rank == 0:
+        report()
+    if not together:
+        abandon(status)
+
+
 def _outcome_of[T](action: Callable[[], T]) -> tuple[T | None, Exception | None]:
     try:
         return action(), None
@@ -113,17 +131,11 @@ def _scatter(comm: MPI.Comm, arrays: Arrays | None, cuts: Any) -> Arrays:
     return comm.scatter(list(zip(*split, strict=True)))
 
 
-def _end_every_rank(
-    kind: type[BaseException], error: BaseException, trace: TracebackType | None
-) -> None:
-    if isinstance(error, MechanobioError):  # raised on all ranks, so all of them exit
-        if MPI.COMM_WORLD.rank == 0:
-            _report_uncaught(kind, error, trace)
-        return
-    _report_uncaught(kind, error, trace)
-    abandon(1)
+@dataclass(frozen=True)
+class _EndEveryRank:
+    earlier_hook: Callable[..., object]
 
-
-_report_uncaught = sys.excepthook
-if MPI.COMM_WORLD.size > 1:
-    sys.excepthook = _end_every_rank
+    def __call__(
+        self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        report_failure(lambda: self.earlier_hook(kind, error, trace), status=1)

@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from io import BytesIO
+from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
+
+import numpy as np
 
 from mechanobio import __version__
 from mechanobio.core.errors import InputError
@@ -40,8 +43,41 @@ class DamagedFileError(InputError):
     """It could be read, but holds nothing of ours."""
 
 
+def as_variables(values: Mapping[Any, Any]) -> dict[str, Any]:
+    """A plain array's dimensions are called after it: `growth_0`, `growth_1` and so on."""
+    import xarray as xr
+
+    return {
+        str(name): each
+        if isinstance(each, xr.DataArray | xr.Variable)
+        else xr.Variable(
+            [f"{name}_{axis}" for axis in range(np.ndim(each))], np.asarray(each, dtype=float)
+        )
+        for name, each in values.items()
+    }
+
+
+def make_storable(result: "xr.Dataset") -> None:
+    """NetCDF's attributes are texts, numbers and lists of numbers. Anything else becomes JSON."""
+    result.attrs.pop("failure", None)  # the mark of a failed run
+    parts: list[Any] = [result, *result.variables.values()]
+    for part in parts:
+        part.attrs = {str(key): _storable(value) for key, value in part.attrs.items()}
+
+
+def _storable(value: object) -> object:
+    entries = (
+        value if isinstance(value, list | tuple | np.ndarray) and np.iterable(value) else [value]
+    )
+    is_numeric = all(isinstance(each, Real) and not isinstance(each, bool) for each in entries)
+    if isinstance(value, str) or is_numeric:
+        return value
+    return json.dumps(value, default=str, skipkeys=True)
+
+
 def stamp(result: "xr.Dataset", model: str, case: str, level: str, failure: str | None) -> None:
     """Record in a result all that it takes to run it again."""
+    make_storable(result)
     result.attrs.update(
         stored_attributes(),
         model=model,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import inf, isfinite, sqrt, ulp
 
 from mechanobio.core.arrays import Vector
+from mechanobio.core.text import written
 
 _CUTBACK = 0.25
 _SHORTEST = 1e-3  # of the first step
@@ -22,8 +23,16 @@ class StepFailed(Exception):
         self.point = point
 
 
+def cause_of(error: Exception) -> str:
+    """Why a run stopped, and for a step that cutting back did not help, where."""
+    if not isinstance(error, StepFailed):
+        return str(error)
+    place = "" if error.point is None else f" It was worst at {written(error.point)}, as meshed."
+    return f"{error}, however short the step.{place}"
+
+
 class Stepper:
-    """Remembers its step `size` from one interval to the next."""
+    """Adaptive steps with cutback. It remembers its step `size` from one interval to the next."""
 
     def __init__(self, first: float, largest: float = inf) -> None:
         self.size = min(first, largest)

@@ -71,21 +71,33 @@ def _cause(detail: ErrorDetails) -> str:
     return f"{wanted}, not {detail['input']!r:.80}"
 
 
+def _has_text(value: object) -> bool:
+    if isinstance(value, dict):
+        return bool(value)
+    return any(map(_has_text, value)) if isinstance(value, list | tuple) else type(value) is str
+
+
 class Table(BaseModel):
     """A table whose keys are the class's fields. Any other key is a fault."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        for field in cls.model_fields.values():
+            if _has_text(field.default):  # such as "2 mm", which has to become a number
+                field.validate_default = True
+
     def faults(self) -> Iterable[Fault]:
-        """What is wrong between keys that are each valid alone."""
+        """What is wrong between keys that are each valid alone, as pairs of a key and a cause."""
         return ()
 
     def data_behind(self) -> Mapping[str, object]:
-        """The arrays that it stands for, if its file may only point to others that have them."""
+        """The arrays read from its file, for a digest that covers that file's side files too."""
         return {}
 
     def sample_value(self) -> float | None:
-        """What it gives at a fixed state, if it is a formula. It shows data that its code read."""
+        """A formula's value at a fixed state, which changes if data that its code reads do."""
         return None
 
     @model_validator(mode="wrap")
@@ -104,9 +116,13 @@ class Table(BaseModel):
             explained = [((closest(key, known),), "missing") for key in unknown]
             faults += [fault for fault in faults_in(error) if fault not in explained]
             raise invalid(faults) from None
-        if faults := faults or list(table.faults()):
+        if faults := faults or [(_as_key(key), cause) for key, cause in table.faults()]:
             raise invalid(faults)
         return table
+
+
+def _as_key(key: Key | str) -> Key:
+    return (key,) if isinstance(key, str) else key
 
 
 def fault_if_raised(key: Key, attempt: Callable[[], object]) -> Iterator[Fault]:
@@ -117,14 +133,18 @@ def fault_if_raised(key: Key, attempt: Callable[[], object]) -> Iterator[Fault]:
         yield key, str(error)
 
 
+def missing_choice(data: Mapping[str, object], tag: str, options: Iterable[str]) -> Fault:
+    if misspelt := next((key for key in data if closest(key, [tag])), None):
+        return (misspelt,), f"unknown key; {suggest(misspelt, [tag])}"
+    return (tag,), f"missing; choose from {', '.join(options)}"
+
+
 def choose[T](data: object, tag: str, options: Mapping[str, T]) -> T:
     """The option that a table's `tag` key names."""
     if not isinstance(data, Mapping):
         raise invalid([((), f"should be a table, not {data!r}")])
     if tag not in data:
-        if misspelt := next((key for key in data if closest(key, [tag])), None):
-            raise invalid([((misspelt,), f"unknown key; {suggest(misspelt, [tag])}")])
-        raise invalid([((tag,), f"missing; choose from {', '.join(options)}")])
+        raise invalid([missing_choice(data, tag, options)])
     name = str(plain_word(data[tag]))
     if name not in options:
         raise invalid([((tag,), f"{data[tag]!r} is unknown; {suggest(name, options)}")])

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mechanobio.core.arrays import Array
 from mechanobio.core.errors import InputError
 
 
@@ -24,3 +25,11 @@ def read_text(path: Path, largest: int) -> str:
     if len(text) > largest:
         raise InputError(f"{path}: may have at most {largest >> 20} MiB")
     return text
+
+
+def coordinates(point: Array, digits: int = 6) -> str:
+    return f"({', '.join(f'{x + 0.0:.{digits}g}' for x in point)})"
+
+
+def written(point: Array) -> str:
+    return f"{coordinates(point.round(6), digits=4)} mm"

@@ -10,14 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, StrictBool, StrictInt
 
 from mechanobio.core.errors import suggest
-from mechanobio.core.tables import Count, Fault, NotNegative, Positive, Table
+from mechanobio.core.tables import AnySpelling, Count, Fault, NotNegative, Positive, Table
 from mechanobio.core.units import Number, Time, Unit, unit_of
 
 type _Pair = tuple[object, object]
 type Family = Literal["uniform", "loguniform", "normal", "lognormal"]
+MethodName = Literal[
+    "auto", "kriging", "linear", "nonlinear", "bayesian", "emukit-linear", "emukit-nonlinear"
+]
 
 MOST_RUNS = 100_000
 MOST_FITTED_RUNS, MOST_INPUTS = 5_000, 100  # of a surrogate, on one level
+MOST_EMUKIT_RUNS = 2_000  # on all levels together
 _NORMAL_RANGE = 3.3  # standard deviations, which hold all but a thousandth
 
 
@@ -121,12 +125,15 @@ class Study(Table):
     target_error: Annotated[Number, Positive] | None = None
     budget: Annotated[Time, Positive] | None = None
     noise: StrictBool | dict[str, StrictBool] | None = None
+    method: Annotated[MethodName, AnySpelling] = "auto"
     time_limit: Annotated[float, Unit("s"), Field(gt=0, le=1e8)] | None = None
 
     def beyond_a_surrogate(self, inputs: int, is_thinned: bool) -> Iterator[Fault]:
         """A stochastic model's surrogate `is_thinned`: it takes only some of the runs."""
         if inputs > MOST_INPUTS:
             yield ("uncertain",), f"a surrogate takes at most {MOST_INPUTS} inputs"
+        if self.method.startswith("emukit") and sum(self.runs.values()) > MOST_EMUKIT_RUNS:
+            yield ("study", "runs"), f"{self.method} takes at most {MOST_EMUKIT_RUNS:,} in all"
         for level, count in self.runs.items():
             if count > MOST_FITTED_RUNS and not is_thinned:
                 yield ("study", "runs", level), f"a surrogate takes at most {MOST_FITTED_RUNS:,}"

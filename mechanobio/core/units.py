@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field, GetCoreSchemaHandler
 from pydantic_core import core_schema
 
-from mechanobio.core.cache import remembered
-
 if TYPE_CHECKING:
     import pint
 
@@ -61,7 +59,7 @@ def unit_of(quantity: object) -> str:
     return match[2] if match else ""
 
 
-@remembered  # Pint is slow to load, and its own cache is not safe for ranks that start together.
+@cache
 def _factor(written: str, symbol: str) -> float:
     import pint
 

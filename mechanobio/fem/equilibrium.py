@@ -24,7 +24,7 @@ from mechanobio.fem.stiffness import Tangent
 from mechanobio.fem.system import State, System
 
 # Each is further from the truth than the one before, and likelier to be positive definite.
-_EVER_SAFER = (
+_REGULARISED_TANGENTS = (
     Tangent(exact=False),
     *(Tangent(exact=False, loads=False, damping=damping) for damping in (0.01, 0.1, 1.0, 10.0)),
 )
@@ -58,7 +58,7 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Goal:
+class Convergence:
     targets: Vector
     """What the constrained quantities should be."""
     tolerance: float
@@ -83,21 +83,21 @@ class Equilibrium:
 
     def start_slack(self) -> None:
         """The next solve starts with no tension to steady it, so its first tangent is damped."""
-        self._safety = len(_EVER_SAFER) - 1
+        self._safety = len(_REGULARISED_TANGENTS) - 1
         self._wasted = inf
 
-    def solve(self, guess: Vector, goal: Goal) -> State:
+    def solve(self, guess: Vector, convergence: Convergence) -> State:
         """The system is left evaluated at the state that is returned. Raises `Diverged`."""
         state = self._evaluate(guess)
         if not state.valid:
             raise self._diverged(_INVALID, state)
-        state, converged = self._reuse_factors(state, goal)
-        return state if converged else self._newton(state, goal)
+        state, converged = self._reuse_factors(state, convergence)
+        return state if converged else self.newton(state, convergence)
 
-    def _reuse_factors(self, state: State, goal: Goal) -> tuple[State, bool]:
+    def _reuse_factors(self, state: State, convergence: Convergence) -> tuple[State, bool]:
         self._anderson.restart()
         usable = self._wasted < _FACTORISATION_COST
-        correction = self._kept.correction(state, goal.targets) if usable else None
+        correction = self._kept.correction(state, convergence.targets) if usable else None
         limit = self.effort.factorisations + _MOST_FACTORISATIONS
         gains: list[float] = []
         for _ in range(_MOST_ITERATIONS):
@@ -105,8 +105,8 @@ class Equilibrium:
             if correction is None:
                 if self.effort.factorisations >= limit or not self._factorise(state):
                     break
-                correction, gains = self._kept.correction(state, goal.targets), []
-            if goal.met(state, correction) and not self._overdamped:
+                correction, gains = self._kept.correction(state, convergence.targets), []
+            if convergence.met(state, correction) and not self._overdamped:
                 return state, True
 
             proposal = self._anderson.advance(state.x, correction)
@@ -116,15 +116,17 @@ class Equilibrium:
                     state, correction = moved, None
                     continue
             else:
-                moved = self._evaluate(self._kept.onto_targets(state, proposal, goal.targets))
-            following = self._kept.correction(moved, goal.targets) if moved.valid else None
+                moved = self._evaluate(
+                    self._kept.onto_targets(state, proposal, convergence.targets)
+                )
+            following = self._kept.correction(moved, convergence.targets) if moved.valid else None
             gains.append(_gain(correction, following))
             if following is None or (not fresh and gains[-1] < _LEAST_GAIN):
                 state, correction = self._evaluate(state.x), None
                 continue
 
             self._wasted = max(self._wasted + 1 - gains[-1] / _GOOD_GAIN, 0)
-            needed = log(max(following.size / goal.tolerance, 1))
+            needed = log(max(following.size / convergence.tolerance, 1))
             state, correction = (
                 moved,
                 following if self._worth_keeping(gains, needed, fresh) else None,
@@ -142,9 +144,9 @@ class Equilibrium:
         """Try a bolder tangent than last time, then safer ones until one is positive definite."""
         self._anderson.forget()
         boldest = max(self._safety - 1, 0)
-        for safety in range(boldest, len(_EVER_SAFER)):
+        for safety in range(boldest, len(_REGULARISED_TANGENTS)):
             self.effort.factorisations += 1
-            if self._kept.update(state, _EVER_SAFER[safety]):
+            if self._kept.update(state, _REGULARISED_TANGENTS[safety]):
                 self._safety, self._wasted = safety, 0.0
                 # Needless damping makes corrections look small, so it may not judge convergence.
                 self._overdamped = safety == boldest > _LIGHTLY_DAMPED
@@ -167,14 +169,15 @@ class Equilibrium:
             length *= max(0.25, (1 + slope / correction.energy) ** (-1 / 3)) if moved.valid else 0.5
         raise self._diverged(_INVALID, moved)
 
-    def _newton(self, state: State, goal: Goal) -> State:
+    def newton(self, state: State, convergence: Convergence) -> State:
+        """From the state last evaluated, with the consistent tangent at each iteration."""
         self._wasted = last_size = inf
         for _ in range(_MOST_NEWTON_ITERATIONS):
             self.effort.factorisations += 1
             if not self._consistent.update(state, Tangent(exact=True)):
                 raise self._diverged("the stiffness is singular", state)
-            correction = self._consistent.correction(state, goal.targets)
-            if goal.met(state, correction):
+            correction = self._consistent.correction(state, convergence.targets)
+            if convergence.met(state, correction):
                 return state
             if not correction.size < 2 * last_size:
                 break

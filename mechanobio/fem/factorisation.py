@@ -1,7 +1,7 @@
 """Sparse direct solvers, through PETSc."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from mpi4py import MPI
@@ -27,39 +27,65 @@ _SPARE_WORKSPACE, _PERCENTAGES = 14, (60, 200, 600)
 _NEGATIVE_PIVOTS = 12
 
 
-@contextmanager
-def freeing_solvers(comm: MPI.Comm) -> Iterator[None]:
-    """Free the matrices that were dropped inside. In parallel, petsc4py only queues them."""
-    yield
-    PETSc.garbage_cleanup(comm)
-
-
 class Factorisation:
     """A Cholesky factorisation, or LU if not `symmetric`, that is kept for many solves.
 
-    CHOLMOD is the faster but is serial, so each rank factorises the whole of a small matrix.
+    CHOLMOD is the faster but is serial. Each rank factorises the whole of a small matrix.
     """
 
     def __init__(self, comm: MPI.Comm, choice: LinearSolver, symmetric: bool) -> None:
         self._comm, self._symmetric = comm, symmetric
         self._cholmod = symmetric and choice != "mumps" and PETSc.Sys.hasExternalPackage("cholmod")
         self._matrix: PETSc.Mat = None
-        self._solver: _Cholmod | _Mumps
+        self._solver: _Solver
 
     def update(self, matrix: PETSc.Mat) -> bool:
         """Factorise. False if the matrix is singular or, for Cholesky, not positive definite."""
         matrix.setOption(PETSc.Mat.Option.SPD, self._symmetric)
         if matrix is not self._matrix:
-            whole = self._cholmod and (
-                self._comm.size == 1 or matrix.size[0] <= _MOST_FOR_EACH_RANK
-            )
-            self._matrix = matrix
-            self._solver = _Cholmod(matrix) if whole else _Mumps(matrix, self._symmetric)
+            self._matrix, self._solver = matrix, self._solver_for(matrix)
             PETSc.garbage_cleanup(self._comm)
         return self._solver.factorise()
 
     def solve(self, right_side: Vector) -> Vector:
         return self._solver.solve(right_side)
+
+    def _solver_for(self, matrix: PETSc.Mat) -> "_Solver":
+        is_shared = matrix.comm.size > 1
+        if is_shared and matrix.size[0] <= _MOST_FOR_EACH_RANK:
+            return _Redundant(matrix, self._symmetric, self._solver_for)
+        return (
+            _Cholmod(matrix) if self._cholmod and not is_shared else _Mumps(matrix, self._symmetric)
+        )
+
+
+class _Solver(Protocol):
+    def factorise(self) -> bool: ...
+
+    def solve(self, right_side: Vector) -> Vector: ...
+
+
+class _Redundant:
+    """A serial solver on a copy of the whole matrix, on each rank."""
+
+    def __init__(
+        self, matrix: PETSc.Mat, symmetric: bool, serial: Callable[[PETSc.Mat], _Solver]
+    ) -> None:
+        self._matrix, self._symmetric, self._comm = matrix, symmetric, matrix.comm.tompi4py()
+        self._everything = PETSc.IS().createStride(matrix.size[0], comm=PETSc.COMM_SELF)
+        self._copies = matrix.createSubMatrices(self._everything)
+        self._serial = serial(self._copies[0])
+
+    def factorise(self) -> bool:
+        self._matrix.createSubMatrices(self._everything, submats=self._copies)
+        self._copies[0].setOption(PETSc.Mat.Option.SPD, self._symmetric)
+        return self._serial.factorise()
+
+    def solve(self, right_side: Vector) -> Vector:
+        starts, rank = self._matrix.getOwnershipRanges(), self._comm.rank
+        whole = np.empty(starts[-1])
+        self._comm.Allgatherv(right_side, (whole, np.diff(starts)))
+        return self._serial.solve(whole)[starts[rank] : starts[rank + 1]]
 
 
 class _Cholmod:
@@ -67,19 +93,14 @@ class _Cholmod:
     _factors: PETSc.PC
 
     def __init__(self, matrix: PETSc.Mat) -> None:
-        self._matrix, self._comm = matrix, matrix.comm.tompi4py()
+        self._matrix = matrix
         for name, value in _CHOLMOD_OPTIONS.items():
             PETSc.Options(_PREFIX)[name] = value
         self._start()
 
     def factorise(self) -> bool:
-        whole = self._matrix
-        if self._comm.size > 1:
-            everything = PETSc.IS().createStride(whole.size[0], comm=PETSc.COMM_SELF)
-            (whole,) = whole.createSubMatrices(everything)
-            whole.setOption(PETSc.Mat.Option.SPD, True)
         # Given a whole matrix, PETSc copies the upper triangle and leaks that if CHOLMOD refuses.
-        self._triangle = whole.convert("sbaij", self._triangle)
+        self._triangle = self._matrix.convert("sbaij", self._triangle)
         self._factors.setOperators(self._triangle)
         try:
             self._factors.setUp()
@@ -91,10 +112,7 @@ class _Cholmod:
         return True
 
     def solve(self, right_side: Vector) -> Vector:
-        starts, rank = self._matrix.getOwnershipRanges(), self._comm.rank
-        whole = np.empty(starts[-1])
-        self._comm.Allgatherv(right_side, (whole, np.diff(starts)))
-        return solved(self._factors.apply, self._triangle, whole)[starts[rank] : starts[rank + 1]]
+        return solved(self._factors.apply, self._triangle, right_side)
 
     def _start(self) -> None:
         self._triangle, self._factors = PETSc.Mat(), PETSc.PC().create(PETSc.COMM_SELF)
@@ -115,7 +133,9 @@ class _Mumps:
         for percentage in _PERCENTAGES:
             mumps = self._factors.getFactorMatrix()
             mumps.setMumpsIcntl(_SPARE_WORKSPACE, percentage)
+            self._factors.setReusePreconditioner(False)
             self._factors.setUp()
+            self._factors.setReusePreconditioner(True)  # or a solve would follow the matrix
             outcome = comm.allreduce(self._factors.getFailedReason(), MPI.MAX)
             if outcome == reasons.NOERROR:
                 return not (self._symmetric and mumps.getMumpsInfog(_NEGATIVE_PIVOTS))

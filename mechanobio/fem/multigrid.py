@@ -7,7 +7,7 @@ from mpi4py import MPI
 from petsc4py import PETSc
 
 from mechanobio.core.arrays import Vector
-from mechanobio.fem.cycle import Cycle
+from mechanobio.fem.hierarchy import Hierarchy
 from mechanobio.fem.krylov import krylov, solved
 from mechanobio.fem.lattice import Lattice
 
@@ -27,22 +27,29 @@ class Multigrid:
         self.cycles = 1.0
         """How many one rough solve takes, as far as the last update could tell."""
         self._comm, self._symmetric = comm, symmetric
-        self._cycle = Cycle(comm, lattice, symmetric)
+        self._hierarchy = Hierarchy(comm, lattice, symmetric)
 
     def update(self, matrix: PETSc.Mat) -> bool:
         """False if the matrix is singular or, if symmetric, not positive definite."""
         self._matrix, self._solver = matrix, PETSc.KSP()
         matrix.setOption(PETSc.Mat.Option.SPD, self._symmetric)
         PETSc.garbage_cleanup(self._comm)
-        if not self._cycle.update(matrix):
+        if not (cycle := self._hierarchy.preconditioner(matrix)):
             return False
         if not self._symmetric:
-            self._solver = self._krylov(type="gmres", rtol=_CLOSE_TOLERANCE, max_it=_MOST_CYCLES)
+            self._solver = krylov(
+                matrix, cycle, ksp_type="gmres", ksp_rtol=_CLOSE_TOLERANCE, ksp_max_it=_MOST_CYCLES
+            )
             return True
 
         # Conjugate gradients find the spectrum, and stop if the matrix or the cycle is indefinite.
-        trial = self._krylov(
-            type="cg", norm_type="natural", rtol=_TRIAL_TOLERANCE, max_it=_MOST_CYCLES
+        trial = krylov(
+            matrix,
+            cycle,
+            ksp_type="cg",
+            ksp_norm_type="natural",
+            ksp_rtol=_TRIAL_TOLERANCE,
+            ksp_max_it=_MOST_CYCLES,
         )
         trial.setComputeSingularValues(True)
         noise = np.random.default_rng(self._comm.rank).normal(size=matrix.local_size[0])
@@ -53,16 +60,15 @@ class Multigrid:
         greatest, least = trial.computeExtremeSingularValues()
         greatest = max(greatest, 1.0, 1.01 * least)
         self.cycles = ceil(acosh(1 / ERROR_LEFT) / acosh((greatest + least) / (greatest - least)))
-        self._solver = self._krylov(
-            type="chebyshev",
-            chebyshev_eigenvalues=f"{least},{greatest}",
-            max_it=self.cycles,
-            norm_type="none",
+        self._solver = krylov(
+            matrix,
+            cycle,
+            ksp_type="chebyshev",
+            ksp_chebyshev_eigenvalues=f"{least},{greatest}",
+            ksp_max_it=self.cycles,
+            ksp_norm_type="none",
         )
         return True
 
     def solve(self, right_side: Vector) -> Vector:
         return solved(self._solver.solve, self._matrix, right_side)
-
-    def _krylov(self, **options: object) -> PETSc.KSP:
-        return krylov(self._matrix, self._cycle.solve, **options)

@@ -1,22 +1,33 @@
 """Named numbers in a form, which can change without compiling again."""
 
+from collections.abc import Mapping
+from numbers import Real
+
 import numpy as np
 from dolfinx import fem, mesh
 
+from mechanobio.core.tables import Table
 from mechanobio.fem.symbols import Expr
 
 
 class Parameters:
-    """All in one constant. UFL orders separate constants by their serial numbers as text,
-    so the same form would get a new signature, and a new compile, at the 10th and the 100th.
+    """Numbers for a form, as `parameters["rate"]`, so that other values compile nothing.
+
+    `given` is a dict of them, or a model or table, whose numeric fields are taken.
     """
 
-    def __init__(self, domain: mesh.Mesh, values: dict[str, float]) -> None:
+    def __init__(self, domain: mesh.Mesh, given: Mapping[str, float] | Table) -> None:
+        pairs = given.items() if isinstance(given, Mapping) else given
+        values = {name: value for name, value in pairs if isinstance(value, Real)}
+        # One constant: UFL sorts several by their serial numbers as text, and would compile again.
         self._index = {name: index for index, name in enumerate(values)}
-        self._constant = fem.Constant(domain, np.array(list(values.values())))
+        self._constant = fem.Constant(domain, np.array(list(values.values()), float))
 
     def __getitem__(self, name: str) -> Expr:
         return self._constant[self._index[name]]
 
     def __setitem__(self, name: str, value: float) -> None:
         self._constant.value[self._index[name]] = value
+
+    def value_of(self, name: str) -> float:
+        return float(self._constant.value[self._index[name]])

@@ -44,6 +44,12 @@ class GaussPoints:
         """Likewise with one value for each cell."""
         return _coefficient(self._cell_space)
 
+    def cell_function(self, values: NDArray[np.float64]) -> fem.Function:
+        """A piecewise constant function, from a row for each cell."""
+        function, own = _coefficient(fem.functionspace(self.mesh, ("DG", 0, values.shape[1:])))
+        own[:] = values.ravel()
+        return function
+
     def compile(self, expression: Expr) -> Callable[[], PointValues]:
         """A function that evaluates the expression, and compiles it when first called.
 

@@ -1,20 +1,59 @@
-"""What can be laid on a grid: a solid, in two or three dimensions."""
+"""The table by which a case gives a solid body: a mesh file, or a shape."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator
+from functools import lru_cache
 
-import numpy as np
-from numpy.typing import NDArray
+from mechanobio.core.tables import Fault, Table
+from mechanobio.geometry.mesh_table import MeshFile, mesh_in
+from mechanobio.geometry.named_mesh import NamedMesh
+from mechanobio.geometry.primitives import Box, Shell
+from mechanobio.geometry.refinement import as_hexahedra, refined, splits
 
 
-class Body(Protocol):
+class Body(Table):
+    """A table with one of `mesh = { file, unit }`, `box` and `shell`, as in tissue growth."""
+
+    mesh: MeshFile | None = None
+    shell: Shell | None = None
+    box: Box | None = None
+
+    def meshed(self, refinements: int | None = None) -> NamedMesh:
+        """With its names, for a `Domain`: as it is given, or with each cell split in 8 so often.
+
+        A refined mesh has straight edges, and its new nodes follow any curved cells.
+        """
+        return _meshed(self._source, refinements, all_hexahedra=False)
+
+    def hexahedra(self, refinements: int) -> NamedMesh:
+        return _meshed(self._source, refinements, all_hexahedra=True)
+
+    def hexahedra_count(self, refinements: int) -> int:
+        source = self._source
+        if isinstance(source, MeshFile):
+            return len(mesh_in(source).cells) * splits(mesh_in(source), refinements)
+        return source.cell_count * 8**refinements
+
+    def faults(self) -> Iterator[Fault]:
+        given = [key for key, value in self if value]
+        if not given:
+            yield ("mesh",), "missing; give it, a shell or a box"
+        elif len(given) > 1:
+            yield (given[1],), f"give it or {given[0]}, not both"
+
     @property
-    def bounds(self) -> NDArray[np.float64]:
-        """The lowest and the highest corner of the solid, as two rows."""
+    def _source(self) -> MeshFile | Shell | Box:
+        source = self.mesh or self.shell or self.box
+        assert source
+        return source
 
-    @property
-    def area(self) -> float:
-        """Of the surface that the outside can reach. In two dimensions it is a length."""
 
-    def contains(self, lines: Sequence[NDArray[np.float64]]) -> NDArray[np.bool_]:
-        """Which nodes are solid, of the grid that has these rising coordinates along each axis."""
+@lru_cache(maxsize=3)
+def _meshed(
+    source: MeshFile | Shell | Box, refinements: int | None, all_hexahedra: bool
+) -> NamedMesh:
+    """Cached, because a study validates its case for every run."""
+    if not isinstance(source, MeshFile):
+        return source.meshed(refinements or 0)
+    if refinements is None:
+        return mesh_in(source)
+    return (as_hexahedra if all_hexahedra else refined)(mesh_in(source), refinements)

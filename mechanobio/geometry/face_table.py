@@ -1,11 +1,15 @@
 """Which cells of a mesh meet at each face."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from mechanobio.core.arrays import Indices
 from mechanobio.core.cache import compiled
-from mechanobio.geometry.row_index import ABSENT, RowIndex
+from mechanobio.core.rows import ABSENT, find_rows, first_equal
+from mechanobio.geometry.connectivity import connected_components
 
 
 class FaceTable:
@@ -13,33 +17,50 @@ class FaceTable:
 
     def __init__(self, cells: Indices, faces_of_a_cell: Indices) -> None:
         self.sides_per_cell = len(faces_of_a_cell)
-        corners, turned = _in_standard_order(np.ascontiguousarray(cells), faces_of_a_cell)
-        self.index = RowIndex(corners)
-        self._seat = 2 * self.index.first + turned  # two for each face, one on either hand
-        self._seated = np.full(2 * len(corners), ABSENT)
-        self._seated[self._seat] = np.arange(len(corners))
+        self._corners, flipped = _in_standard_order(np.ascontiguousarray(cells), faces_of_a_cell)
+        self._face = first_equal(self._corners)
+        """For each side, the first side of its face."""
+        self._half_face = 2 * self._face + flipped  # a face has one for each orientation
+        self._side_of_half_face = np.full(2 * len(self._face), ABSENT)
+        self._side_of_half_face[self._half_face] = np.arange(len(self._face))
 
     def overlapping_cells(self) -> Indices:
-        """Pairs that lie on the same hand of a face that they share."""
-        seated = self._seated[self._seat]
-        ousted = np.flatnonzero(seated != np.arange(len(seated)))
-        return np.column_stack([ousted, seated[ousted]]) // self.sides_per_cell
+        """Pairs of cells on the same side of a shared face, which therefore overlap."""
+        other = self._side_of_half_face[self._half_face]
+        sides = np.flatnonzero(other != np.arange(len(other)))
+        return np.column_stack([sides, other[sides]]) // self.sides_per_cell
 
     def outer_sides(self) -> Indices:
-        return np.flatnonzero(np.bincount(self.index.first) == 1)
+        return np.flatnonzero(np.bincount(self._face) == 1)
+
+    def pieces(self) -> Indices:
+        """A label for each cell, shared by those that faces join. An edge or a corner does not."""
+        cells = np.arange(len(self._face)) // self.sides_per_cell
+        count = len(cells) // self.sides_per_cell
+        return connected_components(count, cells, cells[self._face])
 
     def find(self, faces: Indices) -> Indices:
         """A side for each ring of corners, or `ABSENT`. Of two, the one that faces the same way."""
         whole = np.arange(faces.shape[1])[None]
-        corners, turned = _in_standard_order(np.ascontiguousarray(faces), whole)
-        first = self.index.find(corners)
-        alike = self._seated[2 * first + turned]
+        corners, flipped = _in_standard_order(np.ascontiguousarray(faces), whole)
+        starts = np.unique(corners[:, 0])
+        starts = starts[(starts >= 0) & (starts < self._sides_by_start.shape[0])]
+        near = self._sides_by_start[starts].indices
+        found = find_rows(corners, self._corners[near])
+        first = np.append(self._face[near], ABSENT)[found]
+        alike = self._side_of_half_face[2 * first + flipped]
         return np.where((first == ABSENT) | (alike == ABSENT), first, alike)
 
     def as_surface(self, sides: Indices) -> Indices:
         """The rows of a `NamedMesh`'s surface, with each face once."""
-        once = np.unique(self.index.first[sides], return_index=True)[1]
+        once = np.unique(self._face[sides], return_index=True)[1]
         return np.column_stack(np.divmod(np.sort(sides[once]), self.sides_per_cell))
+
+    @cached_property
+    def _sides_by_start(self) -> sparse.csr_array:
+        """A row for each node, with the sides whose least corner it is."""
+        sides = np.arange(len(self._face))
+        return sparse.csr_array((np.ones(sides.size, bool), (self._corners[:, 0], sides)))
 
 
 @compiled

@@ -7,14 +7,6 @@ import numpy as np
 from mechanobio.core.arrays import Array
 
 
-def coordinates(point: Array, digits: int = 6) -> str:
-    return f"({', '.join(f'{x + 0.0:.{digits}g}' for x in point)})"
-
-
-def written(point: Array) -> str:
-    return f"{coordinates(point.round(6), digits=4)} mm"
-
-
 @dataclass(frozen=True)
 class Frame:
     origin: Array

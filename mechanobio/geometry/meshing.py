@@ -1,9 +1,14 @@
-"""gmsh, quiet, and closed again whatever happens."""
+"""Meshing with Gmsh, which is kept quiet, and closed again whatever happens."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import gmsh
+
+from mechanobio.core.errors import InputError
+from mechanobio.geometry.named_mesh import NamedMesh
 
 
 @contextmanager
@@ -15,3 +20,22 @@ def gmsh_model(options: Mapping[str, float]) -> Iterator[None]:
         yield
     finally:
         gmsh.finalize()
+
+
+def mesh_with_gmsh(build: Callable[[], object], size: float, degree: int = 2) -> NamedMesh:
+    """Tetrahedra of this size and degree, in the geometry that `build` makes with Gmsh's API.
+
+    Lengths are in mm. The physical groups of volumes and surfaces give the names.
+    """
+    from mechanobio.geometry.mesh_files import read_mesh
+
+    options = {"Mesh.MeshSizeMax": size, "Mesh.MeshSizeMin": size, "Mesh.ElementOrder": degree}
+    with TemporaryDirectory() as folder:
+        with gmsh_model(options | {"Mesh.Binary": 1, "Mesh.HighOrderOptimize": 1}):
+            build()
+            gmsh.model.mesh.generate(3)
+            gmsh.write(str(file := Path(folder) / "gmsh.msh"))
+        try:
+            return read_mesh(file, millimetres_per_unit=1.0)
+        except ValueError as error:
+            raise InputError(str(error).replace(str(file), "Gmsh's mesh")) from None

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from mechanobio.core.arrays import Array, Indices
+from mechanobio.core.rows import distinct_rows
+from mechanobio.geometry.connectivity import connected_components
 from mechanobio.geometry.files import blaming, decoding
 from mechanobio.geometry.polygons import edge_keys
 
@@ -67,22 +68,6 @@ def read_surface(path: Path, millimetres_per_unit: float) -> Surface:
         first, point_of = distinct_rows(points)
         points = points[first].astype(np.float64) * millimetres_per_unit
         return _without_needles(_sewn(_compact(points, point_of.reshape(-1, 3))))
-
-
-def distinct_rows(rows: NDArray[np.number]) -> tuple[Indices, Indices]:
-    """The index and the inverse that `np.unique(axis=0)` gives, several times sooner."""
-    order = np.lexsort(rows.T)
-    ranked = rows[order]
-    new = np.append(True, (ranked[1:] != ranked[:-1]).any(axis=1))
-    inverse = np.empty_like(order)
-    inverse[order] = np.cumsum(new) - 1
-    return order[new], inverse
-
-
-def groups(count: int, first: Indices, second: Indices) -> Indices:
-    """A label for each of `count` things, shared by those that a chain of pairs links."""
-    links = sparse.coo_array((np.ones(first.size, bool), (first, second)), shape=(count, count))
-    return sparse.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
 
 
 def _read_corners(path: Path) -> NDArray[np.floating]:
@@ -154,7 +139,7 @@ def _sewn(surface: Surface) -> Surface:
     from scipy.spatial import KDTree
 
     near = KDTree(surface.points[rim]).query_pairs(surface.tolerance, output_type="ndarray")
-    labels = groups(len(surface.points), *rim[near.T])
+    labels = connected_components(len(surface.points), *rim[near.T])
     first = np.unique(labels, return_index=True)[1]
     return _compact(surface.points[first], labels[surface.triangles])
 

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import ufl
 from dolfinx import fem
-from mpi4py import MPI
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Vector
@@ -23,9 +22,8 @@ from mechanobio.fem.parameters import Parameters
 from mechanobio.fem.quadrature import GaussPoints
 from mechanobio.fem.stiffness import Stiffness, Tangent
 from mechanobio.fem.symbols import Expr, variable
-from mechanobio.mechanics.energies import Fibred, StrainEnergy
-from mechanobio.mechanics.growth_history import GrowthHistory, TwoStretchHistory
-from mechanobio.mechanics.growth_laws import GrowthLaw, TwoStretches
+from mechanobio.mechanics.growth.history import GrowthHistory, TwoStretchHistory
+from mechanobio.mechanics.growth.laws import GrowthLaw, TwoStretches
 from mechanobio.mechanics.kinematics import (
     AlongAndAcross,
     InArea,
@@ -34,6 +32,7 @@ from mechanobio.mechanics.kinematics import (
     deformation_gradient,
     length,
 )
+from mechanobio.mechanics.materials.energies import Fibred, StrainEnergy
 
 _DIRECTION = ("_x", "_y", "_z")
 _MOST_THINNING_STEPS = 50
@@ -236,11 +235,6 @@ class GrowingSolid:
         stress = self.cauchy_stress()
         deviator = stress - np.trace(stress, axis1=1, axis2=2)[:, None, None] / 3 * np.eye(3)
         return {"stress": stress, "von_mises_stress": np.sqrt(1.5 * (deviator**2).sum(axis=(1, 2)))}
-
-    def fastest_growth(self) -> float:
-        """The committed rate, over all ranks. An invalid one is left for a step to report."""
-        rates = np.nan_to_num(self.history.rate, nan=1.0)
-        return float(total(self.field.mesh.comm, rates.max(initial=0), MPI.MAX))
 
     def _growth_tangent(
         self, J_gradient: NDArray[np.float64]

@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from functools import partial
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
 from mpi4py import MPI
-from pydantic import ValidationError
 
 from mechanobio.core.case import Case, changed, read_case_file, refusal
 from mechanobio.core.parallel import root_only
 from mechanobio.core.requirements import naming_what_is_absent
-from mechanobio.core.tables import choose, faults_in
-from mechanobio.models import PACKAGES
+from mechanobio.core.tables import missing_choice
+from mechanobio.models.registry import find_model, installed_names
 
 
 def load(
@@ -33,10 +31,11 @@ def load(
 
 def _read(path: Path, values: Mapping[str, object] | None, checked: bool = False) -> Case:
     data = changed(read_case_file(path), values or {}, path)
-    try:
-        package = choose(data, "model", PACKAGES)
-    except ValidationError as error:
-        raise refusal(path, faults_in(error)) from None
+    if "model" not in data:
+        raise refusal(path, [missing_choice(data, "model", installed_names())])
     with naming_what_is_absent(path):
-        model = import_module(f"{__package__}.{package}").MODEL
-    return Case(model, data, path, path.parent.resolve(), checked)
+        try:
+            model = find_model(data["model"], path.expanduser().parent.resolve())
+        except ValueError as error:
+            raise refusal(path, [(("model",), str(error))]) from None
+    return Case(model, data, path, checked=checked)

@@ -10,9 +10,8 @@ import numpy as np
 import xarray as xr
 
 from mechanobio import surrogates
-from mechanobio.core.bounds import UNBOUNDED, OutputBounds, checked_bounds
+from mechanobio.core.bounds import OutputBounds
 from mechanobio.core.errors import InputError, suggest
-from mechanobio.core.horizons import HORIZON
 from mechanobio.core.memory import in_gigabytes, memory_of_result, usable_memory
 from mechanobio.core.results import (
     SURROGATE_FORMAT,
@@ -22,22 +21,20 @@ from mechanobio.core.results import (
     write_stored,
 )
 from mechanobio.core.spreadsheets import Columns, Spreadsheet
-from mechanobio.studies.alignment import stacked
-from mechanobio.studies.calibration import calibrate
-from mechanobio.studies.failure_region import FailureRegion
-from mechanobio.studies.labelled import Labelled
-from mechanobio.studies.propagation import forecast, propagate
-from mechanobio.studies.runs import Runs
-from mechanobio.studies.sensitivity import sobol
-from mechanobio.studies.space import Space
-from mechanobio.studies.validation import validate
+from mechanobio.studies.analysis.failure_region import FailureRegion
+from mechanobio.studies.analysis.labelled import Labelled
+from mechanobio.studies.analysis.propagation import forecast, propagate
+from mechanobio.studies.analysis.responses import Responses
+from mechanobio.studies.analysis.sensitivity import sobol
+from mechanobio.studies.analysis.validation import validate
+from mechanobio.studies.calibration.posterior import calibrate
+from mechanobio.studies.campaign.runs import Runs
+from mechanobio.studies.campaign.space import Space
 from mechanobio.surrogates import storage
 from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.fitting import AnyMethod
 
 SURROGATE = "surrogate.nc"
-FEWEST_RUNS = 3
-_OUR_DIMENSIONS = {"run", "row", "model", "input", "draw", "probability"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,41 +123,26 @@ def fit(
     runs: Runs,
     output: str,
     *,
-    method: str | AnyMethod = "auto",
+    method: str | AnyMethod | None = None,
     noise: bool | Sequence[bool | None] | None = None,
     bounds: OutputBounds | None = None,
     seed: int = 0,
 ) -> Emulator:
     """Fit a multi-fidelity surrogate to one output of a campaign.
 
-    `noise` and the output's `bounds` are by default those that the study or the model declares.
+    `method`, `noise` and the output's `bounds` are by default the study's or the model's.
     """
-    runs.require(FEWEST_RUNS)
-    known = list(map(str, next(iter(runs.levels.values())).results[0].data_vars))
-    for name in runs.bounds.keys() - known:
-        raise InputError(f"bounds: {name!r} is not an output; {suggest(name, known)}")
-    batches = [*runs.levels.values(), runs.validation]
-    variables = [variable for batch in batches for variable in batch.variables(output)]
-    values = stacked(variables, batches[-2].variables(output)[0])
-    if values.dtype.kind not in "biuf":
-        raise InputError(f"{output} cannot be studied: it is not made of real numbers")
-    for name in _OUR_DIMENSIONS.intersection(map(str, [*values.dims[1:], *values.coords])):
-        raise InputError(f"{output} cannot be studied: results use the name {name!r}; rename yours")
-    low, high = checked_bounds(bounds or runs.bounds.get(output, UNBOUNDED), "bounds")
-    if values.attrs.pop(HORIZON, None) is not None and np.isinf(values).any():
-        high = values.attrs[HORIZON] = min(each.attrs[HORIZON] for each in variables)
-        values = values.clip(max=high)
-    *outputs, held_out = np.split(values.values, np.cumsum(list(map(len, batches)))[:-1])
+    responses = Responses.of(runs, output, bounds)
     inputs = [runs.space.scaled(batch.points) for batch in runs.levels.values()]
     try:
         surrogate = surrogates.fit(
             inputs,
-            outputs,
+            responses.by_level,
             seed,
-            method=method,
+            method=method or runs.method,
             noise=runs.noise_by_level if noise is None else noise,
             bounds=runs.space.scaled_bounds,
-            output_bounds=(low, high),
+            output_bounds=responses.bounds,
         )
     except InputError as error:
         raise InputError(f"{output}: {error}") from None
@@ -168,10 +150,10 @@ def fit(
     return Emulator(
         surrogate,
         runs.space,
-        values[-1 - len(held_out)].astype(float),
+        responses.template,
         FailureRegion(inputs, failed),
         runs.validation.points,
-        held_out,
+        responses.held_out,
         runs.description,
     )
 

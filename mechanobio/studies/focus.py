@@ -7,9 +7,9 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from mechanobio.core.spreadsheets import Spreadsheet
-from mechanobio.studies.calibration import Posterior
-from mechanobio.studies.labelled import Labelled
-from mechanobio.studies.measurements import Measurements
+from mechanobio.studies.analysis.labelled import Labelled
+from mechanobio.studies.calibration.measurements import Measurements
+from mechanobio.studies.calibration.posterior import Posterior
 from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.integration import thinned
 
@@ -61,9 +61,11 @@ class Focus:
             posterior.surrogate_error <= _SMALL_BESIDE_THE_NOISE,
         )
 
-    def most_telling(self, level: int, count: int) -> tuple[list[int], float]:
-        """Greedily, the candidates whose runs would remove most of the finest level's variance."""
+    def greedy_variance_reduction(self, level: int, count: int) -> tuple[list[int], float]:
+        """The candidates whose runs would remove most of the finest level's variance, and that."""
         surrogate, space = self.model.surrogate, self.model.space
+        if level < surrogate.fit.first_level:  # kriging has no use for it
+            return list(range(count)), 0.0
         candidates, reference = (
             space.scaled(space.at_scores(ndtri(each))) for each in (self.candidates, self.reference)
         )

@@ -16,8 +16,8 @@ from mechanobio.core.files import remove_drafts, replacing
 from mechanobio.core.memory import in_gigabytes
 from mechanobio.core.results import as_netcdf, stored_attributes, with_storable_names
 from mechanobio.core.spreadsheets import as_text
+from mechanobio.studies.analysis.labelled import unit_of
 from mechanobio.studies.emulator import Emulator
-from mechanobio.studies.labelled import unit_of
 from mechanobio.surrogates.arrays import Array
 
 _VALUES_AT_ONCE = 200_000

@@ -2,24 +2,36 @@
 
 from collections.abc import Sequence
 from os import PathLike
+from typing import get_args
 
 from numpy.typing import ArrayLike
 
 from mechanobio.core.bounds import OutputBounds
 from mechanobio.core.errors import InputError, suggest
+from mechanobio.core.text import plain_word
 from mechanobio.surrogates import storage
 from mechanobio.surrogates.auto import Auto
 from mechanobio.surrogates.bayesian import Bayesian
 from mechanobio.surrogates.data import Data
+from mechanobio.surrogates.emukit_fit import EmukitFit
 from mechanobio.surrogates.emukit_model import AcrossLevels, FinestImprovement
 from mechanobio.surrogates.fitting import AnyMethod, Fit, Recipe
-from mechanobio.surrogates.methods import Kriging, Linear, Nonlinear
+from mechanobio.surrogates.methods import (
+    Emukit,
+    EmukitLinear,
+    EmukitNonlinear,
+    Kriging,
+    Linear,
+    Nonlinear,
+)
 from mechanobio.surrogates.surrogate import ExtrapolationWarning, Surrogate
 
 __all__ = [
     "AcrossLevels",
     "Auto",
     "Bayesian",
+    "EmukitLinear",
+    "EmukitNonlinear",
     "ExtrapolationWarning",
     "FinestImprovement",
     "Kriging",
@@ -30,9 +42,7 @@ __all__ = [
     "load",
 ]
 
-_METHODS: dict[str, AnyMethod] = {
-    method.name: method for method in (Auto(), Kriging(), Linear(), Nonlinear(), Bayesian())
-}
+_METHODS: dict[str, AnyMethod] = {kind().name: kind() for kind in get_args(AnyMethod.__value__)}
 
 
 def fit(
@@ -53,9 +63,9 @@ def fit(
     within `output_bounds`.
     """
     if isinstance(method, str):
-        if method.lower() not in _METHODS:
+        if (name := str(plain_word(method))) not in _METHODS:
             raise InputError(f"there is no method {method!r}; {suggest(method, _METHODS)}")
-        method = _METHODS[method.lower()]
+        method = _METHODS[name]
     data = Data(inputs, outputs, bounds, output_bounds)
     by_level = list(noise) if isinstance(noise, Sequence) else [noise] * len(data.levels)
     if len(by_level) != len(data.levels) or any(
@@ -64,7 +74,8 @@ def fit(
         raise InputError(
             "noise should be True, False or None, or a list of those with one for each level"
         )
-    return Surrogate(Fit.of(data, Recipe(method=method, noise=by_level, seed=seed)))
+    kind = EmukitFit if isinstance(method, Emukit) else Fit
+    return Surrogate(kind.of(data, Recipe(method=method, noise=by_level, seed=seed)))
 
 
 def load(path: str | PathLike[str]) -> Surrogate:

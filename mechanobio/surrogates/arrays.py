@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.rows import find_rows
+
 type Array = NDArray[Any]
 
 COMPLEX_STEP = 1e-20
@@ -37,8 +39,5 @@ def squared_distances(left: Array, right: Array) -> Array:
 
 
 def matching_rows(rows: Array, among: Array) -> NDArray[np.intp]:
-    """For each of `rows`, the index of the first equal row in `among`, or -1."""
-    both = np.vstack([among, rows]).round(12) + 0.0  # adding zero makes -0.0 the same as 0.0
-    _, first, labels = np.unique(both, axis=0, return_index=True, return_inverse=True)
-    found = first[labels[len(among) :]]
-    return np.where(found < len(among), found, -1)
+    """For each of `rows`, the index of the first in `among` that is equal to rounding, or -1."""
+    return find_rows(rows.round(12), among.round(12))

@@ -53,6 +53,18 @@ class Chain:
         found = self.levels[index].as_output(self._latent_held_out(index))
         return np.array([found.mean, found.variance])
 
+    def leave_one_out(self, index: int) -> Array:
+        return self.levels[index].leave_one_out
+
+    def unit_residuals(self, index: int) -> Array:
+        return self.levels[index].unit_residuals()
+
+    def noise_variance(self, index: int) -> Array:
+        return self.levels[index].noise_variance()
+
+    def reach(self, index: int) -> Array:
+        return self.levels[index].output.reach
+
     def predict_by_monte_carlo(
         self, x: Array, top: int, draws: int, seed: int
     ) -> tuple[Array, Array]:

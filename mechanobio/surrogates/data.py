@@ -74,6 +74,12 @@ class Data:
     def with_runs(self, inputs: list[Array], outputs: list[Array]) -> "Data":
         return Data(inputs, outputs, self.given_bounds, self.output_bounds)
 
+    def of_outputs(self, columns: Array) -> "Data":
+        """These of the flattened outputs."""
+        return self.with_runs(
+            self.inputs, [y.reshape(len(y), -1)[:, columns] for y in self.outputs]
+        )
+
     def beyond_bounds(self, level: int) -> float | None:
         """An output of that level that its bounds rule out."""
         y = self.outputs[level].ravel()

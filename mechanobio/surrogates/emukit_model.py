@@ -67,7 +67,7 @@ class EmukitModel(_Interfaces, ABC):
         self.fit = self.fit.with_data(self.fit.data.with_runs(inputs, columns))
 
     def optimize(self) -> None:
-        self.fit = Fit.of(self.fit.data, self.fit.recipe)
+        self.fit = self.fit.of(self.fit.data, self.fit.recipe)
 
     def get_prediction_gradients(self, X: Array) -> tuple[Array, Array]:
         mean, variance = (

@@ -17,11 +17,19 @@ from mechanobio.surrogates.chain import Chain
 from mechanobio.surrogates.data import Data
 from mechanobio.surrogates.footing import Footing
 from mechanobio.surrogates.groups import group_outputs
-from mechanobio.surrogates.methods import Kriging, Linear, Nonlinear, Task
+from mechanobio.surrogates.methods import (
+    EmukitLinear,
+    EmukitNonlinear,
+    Kriging,
+    Linear,
+    Method,
+    Nonlinear,
+    Task,
+)
 from mechanobio.surrogates.selection import representative_outputs
 from mechanobio.surrogates.structure import Nodes
 
-type AnyMethod = Auto | Kriging | Linear | Nonlinear | Bayesian
+type AnyMethod = Auto | Kriging | Linear | Nonlinear | Bayesian | EmukitLinear | EmukitNonlinear
 type Choice = Callable[[int, int, Footing], Sequence[Nodes]]
 """The mixture for a group, a fitted level and its footing."""
 
@@ -31,7 +39,7 @@ _SUSPECT = 0.5  # the share of the pilot that sees detail which no run resolves,
 class Recipe(BaseModel):
     """With the data, this decides the model."""
 
-    method: Annotated[Auto | Kriging | Linear | Nonlinear | Bayesian, Field(discriminator="name")]
+    method: Annotated[AnyMethod, Field(discriminator="name")]
     noise: list[bool | None]
     seed: NonNegativeInt
 
@@ -54,19 +62,20 @@ class Fit:
 
     @classmethod
     def of(cls, data: Data, recipe: Recipe) -> "Fit":
-        noise = [_noise(data, recipe, level) for level in range(len(data.levels))]
+        method, noise = recipe.method, noise_by_level(data, recipe)
+        assert isinstance(method, Method)
         known = [each is not None for each in noise]
         fullest = max((level.runs.y for level in data.levels[recipe.first_level :]), key=len)
         groups = np.arange(fullest.shape[1])
-        if recipe.method.groups_outputs:
+        if method.groups_outputs:
             groups = group_outputs(fullest, np.random.default_rng(recipe.seed))
 
         def choose(_group: int, index: int, footing: Footing) -> Sequence[Nodes]:
             level = index + recipe.first_level
             random = np.random.default_rng([recipe.seed, level])
-            return recipe.method.choose(Task(level, footing, noise[level], random, known[level]))
+            return method.choose(Task(level, footing, noise[level], random, known[level]))
 
-        if isinstance(recipe.method, Auto) and None in noise and groups.max() + 1 < groups.size:
+        if isinstance(method, Auto) and None in noise and groups.max() + 1 < groups.size:
             # A level is noisy or not as a whole: one group with a kink should not decide.
             columns = representative_outputs(fullest)
             with one_thread():
@@ -95,10 +104,9 @@ class Fit:
 
     def of_outputs(self, columns: Array) -> "Fit":
         """The same predictions, of these flattened outputs alone."""
-        outputs = [y.reshape(len(y), -1)[:, columns] for y in self.data.outputs]
         kept, groups = np.unique(self.groups[columns], return_inverse=True)
         return self.assemble(
-            self.data.with_runs(self.data.inputs, outputs),
+            self.data.of_outputs(columns),
             self.recipe,
             groups,
             lambda group, index, _: self.chains[kept[group]].levels[index].mixture,
@@ -110,6 +118,11 @@ def _chain(
 ) -> Chain:
     runs = [level.runs.of_outputs(columns) for level in data.levels[recipe.first_level :]]
     return Chain(runs, np.outer(data.output_bounds, np.ones(columns.size)), choose)
+
+
+def noise_by_level(data: Data, recipe: Recipe) -> list[bool | None]:
+    """As stated, or as repeated runs show. Raises `InputError` if the data contradict it."""
+    return [_noise(data, recipe, level) for level in range(len(data.levels))]
 
 
 def _noise(data: Data, recipe: Recipe, level: int) -> bool | None:

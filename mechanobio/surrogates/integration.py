@@ -1,16 +1,13 @@
 """Nodes that stand for a posterior: from a grid in few dimensions, and from MCMC in more."""
 
-from collections.abc import Callable
-from itertools import product
+from itertools import islice, product
 
 import emcee
 import numpy as np
 from scipy import special, stats
 
 from mechanobio.surrogates.arrays import Array
-
-type LogDensity = Callable[[Array], Array]
-"""Of each row, up to a constant."""
+from mechanobio.surrogates.mcmc import LogDensity, ensemble_steps
 
 _CELLS = {1: 200, 2: 24}
 GRID_DIMENSIONS = tuple(_CELLS)
@@ -46,12 +43,8 @@ def by_sampling(
 ) -> Array:
     """Draws from the second half of an ensemble's walk, but for those below a log density."""
     moves = [(emcee.moves.DEMove(), 0.8), (emcee.moves.StretchMove(), 0.2)]
-    sampler = emcee.EnsembleSampler(*walkers.shape, log_density, moves=moves, vectorize=True)
-    generator = np.random.RandomState(random.integers(2**32))
-    start = emcee.State(walkers, random_state=generator.get_state())
-    sampler.run_mcmc(start, steps, skip_initial_state_check=True)
-    kept = {"discard": steps // 2, "flat": True}
-    return sampler.get_chain(**kept)[sampler.get_log_prob(**kept) >= floor]
+    walk = ensemble_steps(log_density, emcee.State(walkers), moves, random)
+    return np.vstack([at.coords[at.log_prob >= floor] for at in islice(walk, steps // 2, steps)])
 
 
 def log_integral(

@@ -139,3 +139,21 @@ class Nonlinear(_MostProbable):
     def structure(self, task: Task) -> Structure:
         coupled = [] if task.runs.below is None else [Term("rbf", task.with_below)]
         return Structure(task.kernel(*coupled, Term("rbf", task.inputs)))
+
+
+class Emukit(BaseModel):
+    """Emukit's own model on GPy, with squared-exponential kernels at their maximum likelihood."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    restarts: Annotated[int, Field(ge=1, le=1000)] = 3
+    components: Annotated[int, Field(ge=1, le=1000)] = 8
+    """So many outputs get a model each. More are reduced to as many principal components."""
+
+
+class EmukitLinear(Emukit):
+    name: Literal["emukit-linear"] = "emukit-linear"
+
+
+class EmukitNonlinear(Emukit):
+    name: Literal["emukit-nonlinear"] = "emukit-nonlinear"

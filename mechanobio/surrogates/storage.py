@@ -12,7 +12,10 @@ from mechanobio.core.bounds import UNBOUNDED
 from mechanobio.core.errors import InputError
 from mechanobio.core.results import SURROGATE_FORMAT, read_stored, stored_attributes, write_stored
 from mechanobio.surrogates.data import Data
+from mechanobio.surrogates.emukit_fit import EmukitFit
 from mechanobio.surrogates.fitting import Fit, Recipe
+from mechanobio.surrogates.methods import Emukit
+from mechanobio.surrogates.principal_components import Basis
 from mechanobio.surrogates.structure import Nodes, Structure
 from mechanobio.surrogates.warping import PLAIN, Warp
 
@@ -43,8 +46,9 @@ class _Description(BaseModel):
 def to_dataset(fit: Fit) -> xr.Dataset:
     data = fit.data
     axes = [f"output_{axis}" for axis in range(len(data.output_shape))]
+    own_chains = [] if isinstance(fit, EmukitFit) else fit.chains
     mixtures = [
-        [[vars(nodes) for nodes in level.mixture] for level in chain.levels] for chain in fit.chains
+        [[vars(nodes) for nodes in level.mixture] for level in chain.levels] for chain in own_chains
     ]
     description = _Description.model_validate({"recipe": fit.recipe, "mixtures": mixtures})
     dataset = xr.Dataset(
@@ -65,6 +69,10 @@ def to_dataset(fit: Fit) -> xr.Dataset:
     )
     if data.given_bounds is not None:
         dataset["bounds"] = (("input", "end"), data.given_bounds)
+    if isinstance(fit, EmukitFit):
+        dataset["centres"] = ("fidelity", "entry"), fit.chain.basis.centres
+        dataset["loadings"] = ("component", "entry"), fit.chain.basis.loadings
+        dataset["hyperparameters"] = ("component", "hyperparameter"), fit.chain.hyperparameters
     return dataset
 
 
@@ -76,6 +84,9 @@ def from_dataset(dataset: xr.Dataset) -> Fit:
     )
     bounds = dataset["bounds"].values if "bounds" in dataset else None
     data = Data(inputs, outputs, bounds, dataset.attrs.get("output_bounds", UNBOUNDED))
+    if isinstance(description.recipe.method, Emukit):
+        basis = Basis(dataset["centres"].values, dataset["loadings"].values)
+        return EmukitFit.restore(data, description.recipe, basis, dataset["hyperparameters"].values)
     return Fit.assemble(
         data,
         description.recipe,

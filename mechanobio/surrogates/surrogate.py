@@ -105,13 +105,13 @@ class Surrogate(EmukitModel):
 
     def error_patterns(self) -> Array:
         """Rows over the flattened outputs, whose products give the correlation of their errors."""
-        levels = range(len(self.fit.chains[0].levels))
+        levels = range(self._index(-1) + 1)
         return np.vstack([self._unit_residuals(index) for index in levels]) / np.sqrt(len(levels))
 
     def output_range(self, level: int = -1) -> tuple[Array, Array]:
         """For each output, the least and the greatest value that a draw can have."""
         index = self._index(level)
-        low, high = self._joined(lambda chain, _: chain.levels[index].output.reach)
+        low, high = self._joined(lambda chain, _: chain.reach(index))
         return low, high
 
     def outside(self, x: ArrayLike) -> Array:
@@ -120,17 +120,11 @@ class Surrogate(EmukitModel):
 
     def leave_one_out(self, level: int = -1) -> tuple[Array, Array]:
         """The mean and variance of each run, predicted in closed form from the other runs."""
-        index = self._index(level)
-        moments = self._joined(lambda chain, _: chain.levels[index].leave_one_out)
-        mean, variance = moments[:, self.fit.data.levels[level].rows]
-        return mean, variance
+        return self._at_runs(lambda chain, index: chain.leave_one_out(index), level)
 
     def cross_validate(self, level: int = -1) -> tuple[Array, Array]:
         """Likewise without that point on any level, so that the errors of all levels count."""
-        index = self._index(level)
-        moments = self._joined(lambda chain, _: chain.held_out(index))
-        mean, variance = moments[:, self.fit.data.levels[level].rows]
-        return mean, variance
+        return self._at_runs(lambda chain, index: chain.held_out(index), level)
 
     def leave_one_out_error(self, level: int = -1) -> Array:
         """For each output, the mean squared error as a fraction of its variance over the runs."""
@@ -146,11 +140,11 @@ class Surrogate(EmukitModel):
     def noise_variance(self, level: int = -1) -> Array:
         """For each output. It is zero on a level that is taken to be free of noise."""
         index = self._index(level)
-        return self._joined(lambda chain, _: chain.levels[index].noise_variance())
+        return self._joined(lambda chain, _: chain.noise_variance(index))
 
     def parameters(self, level: int = -1, output: int | tuple[int, ...] = 0) -> Parameters:
         """The posterior of a level's parameters. `output` indexes one run's outputs."""
-        if self.method in ("auto", "nonlinear"):
+        if self.method not in ("kriging", "linear", "bayesian"):
             raise InputError(
                 f'the {self.method} method has no one set of parameters; use "bayesian"'
             )
@@ -166,21 +160,26 @@ class Surrogate(EmukitModel):
     @property
     def log_evidence(self) -> float:
         """Of the Bayesian method. It compares kernels and priors, but not trends."""
-        parts = [
-            level.mixture[0].log_evidence for chain in self.fit.chains for level in chain.levels
-        ]
-        if None in parts or len(self.fit.chains) < self.fit.groups.size:
+        if self.method != "bayesian" or len(self.fit.chains) < self.fit.groups.size:
             raise InputError(
                 'only the "bayesian" method, with outputs that are fitted alone, has an evidence'
             )
-        return float(np.sum(np.array(parts)))
+        levels = [level for chain in self.fit.chains for level in chain.levels]
+        return float(np.sum(np.array([level.mixture[0].log_evidence for level in levels])))
 
     def save(self, path: str | PathLike[str]) -> None:
         """As NetCDF. An earlier file is replaced only once this one is whole."""
         write(self.fit, path)
 
+    def _at_runs(self, moments: Callable[[Chain, int], Array], level: int) -> tuple[Array, Array]:
+        """With a row for each of the user's runs, repeats too."""
+        index = self._index(level)
+        distinct = self._joined(lambda chain, _: moments(chain, index))
+        mean, variance = distinct[:, self.fit.data.levels[level].rows]
+        return mean, variance
+
     def _unit_residuals(self, index: int) -> Array:
-        residuals = self._joined(lambda chain, _: chain.levels[index].unit_residuals())
+        residuals = self._joined(lambda chain, _: chain.unit_residuals(index))
         return residuals.reshape(len(residuals), -1)
 
     def _moments(self, points: Array, top: int) -> tuple[Array, Array]:

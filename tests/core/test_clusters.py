@@ -3,6 +3,7 @@
 import resource
 import tomllib
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from mpi4py import MPI
@@ -61,13 +62,15 @@ def test_a_level_beyond_ulimit_is_refused_at_once():
     ],
 )
 def test_a_level_beyond_a_cgroup_is_refused_at_once(membership, file, tmp_path, monkeypatch):
-    (tmp_path / file).with_name("step").mkdir(parents=True)
-    (tmp_path / file).write_text("6000000000\n")
-    (tmp_path / "job" / "step").mkdir(parents=True, exist_ok=True)
-    (tmp_path / "job" / "step" / "memory.max").write_text("max\n")
-    (tmp_path / "cgroup").write_text(f"3:cpu,cpuacct:/other\n{membership}\n")
-    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
+    files = {
+        "sys/fs/cgroup/job/step/memory.max": "max",
+        f"sys/fs/cgroup/{file}": "6000000000",
+        "proc/self/cgroup": f"3:cpu,cpuacct:/other\n{membership}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(memory, "cgroup_limits", partial(memory.cgroup_limits, root=tmp_path))
     uncertain = {"skin.growth.threshold": {"uniform": [1.05, 1.1]}}
     case = small_case(**LARGE, solver__symmetry=False, uncertain=uncertain)
     for action in (case.run, lambda: mb.sample(case, {"coarse": 3})):

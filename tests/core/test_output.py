@@ -85,7 +85,7 @@ def test_of_two_runs_into_one_folder_neither_is_lost(tmp_path, monkeypatch):
         (tmp_path / "result.nc").write_bytes(b"theirs")
 
     monkeypatch.setattr(output, "write_stored", write_while_another_finishes)
-    with pytest.raises(mb.ComputationError, match="another run wrote"):
+    with pytest.raises(mb.ComputationError, match="would be replaced"):
         small_case().run(out=tmp_path)
     assert {path.read_bytes() for path in tmp_path.rglob("result.nc")} == {b"ours", b"theirs"}
 

@@ -23,14 +23,16 @@ def test_one_thread_a_rank_unless_the_user_says_otherwise(monkeypatch):
 
 def test_an_exception_on_one_rank_ends_them_all():
     script = """
-import mechanobio as mb
+import sys, mechanobio as mb
 from mpi4py import MPI
-mb.load
+case = mb.load(sys.argv[1])
+assert sys.excepthook is sys.__excepthook__
+case.run()
 if MPI.COMM_WORLD.rank == 1:
     raise KeyError("only here")
 MPI.COMM_WORLD.barrier()
 """
-    finished = python("-c", script, ranks=2)
+    finished = python("-c", script, ROOT / "solvers" / "fuzzy" / "bone.toml", ranks=2)
     assert finished.returncode == 1
     assert finished.stderr.count("KeyError: 'only here'") == 1
 

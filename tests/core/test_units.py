@@ -1,8 +1,5 @@
-from pathlib import Path
-
 import pytest
 
-from mechanobio.core.cache import remembered
 from mechanobio.core.units import Unit
 
 
@@ -65,20 +62,3 @@ def test_bad_quantities_say_why(written, unit, cause):
 def test_a_unit_that_is_no_plain_multiple_is_refused(written, unit):
     with pytest.raises(ValueError, match="no multiple"):
         Unit(unit).convert(written)
-
-
-def test_a_remembered_number_outlasts_its_run_but_not_damage(monkeypatch, tmp_path):
-    monkeypatch.setenv("MECHANOBIO_CACHE", str(tmp_path))
-    calls = []
-
-    def ratio(one, other):
-        calls.append((one, other))
-        return float(one) / float(other)
-
-    assert [remembered(ratio)(*each) for each in ("13", "13", "31")] == [1 / 3, 1 / 3, 3]
-    assert len(calls) == 2
-    for file in filter(Path.is_file, tmp_path.rglob("*")):
-        file.write_bytes(b"\0")
-    assert remembered(ratio)("1", "3") == 1 / 3
-    monkeypatch.setenv("MECHANOBIO_CACHE", str(file))  # in which no folder can be made
-    assert remembered(ratio)("1", "3") == 1 / 3

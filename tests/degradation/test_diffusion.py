@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 
 import mechanobio as mb
 from benchmarks.nonlocal_peers import assembled
-from mechanobio.models.degradation import simulation
+from mechanobio.models.degradation.phases import Phases
 from tests.degradation.support import DISC, SCREW, SPHERE, case_of, days
 
 # From an independent prototype: days 7, 14, 28 and 56 at 20 µm, then day 56 at 30 and at 40 µm.
@@ -157,16 +157,14 @@ def test_the_fast_path_is_right_up_to_where_it_is_given_up(implant, solid, layer
     assert (slow["volume_loss"] < 0.995 * fast["volume_loss"]).any()
 
 
-def test_one_solve_serves_many_parameters_in_any_order(monkeypatch):
+def test_one_solve_serves_many_parameters_in_any_order(tmp_path, monkeypatch):
     cases = [
         case_of(kinetics__solid_diffusivity=f"{solid} m^2/s", kinetics__layer_depth=layer_depth)
         for solid, layer_depth in [(1e-16, 0.2), (1e-13, 0.1), (3e-15, 0.4)]
     ]
-    afresh = []
-    for case in cases:
-        monkeypatch.setattr(simulation, "_solves", {})
-        afresh.append(case.run())
-    monkeypatch.delattr(simulation, "Phases")  # nothing more can be set up
+    afresh = [case.run(out=tmp_path, overwrite=True) for case in cases]  # fields need a new solve
+    cases[0].run()
+    monkeypatch.setattr(Phases, "__init__", None)  # nothing more can be set up
     for case, expected in zip(cases, afresh, strict=True):
         xr.testing.assert_identical(case.run(), expected)
 

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from skimage import measure
 
 import mechanobio as mb
-from mechanobio.geometry import shapes
+from mechanobio.models.degradation.geometry import shapes
 from tests.degradation.support import ACTIVATION, case_of, days
 
 BOX = {"shape": "box", "size": ["0.3 mm", "0.45 mm", "0.9 mm"]}

@@ -8,9 +8,9 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import mechanobio as mb
-from mechanobio.geometry.footprint import Footprint
-from mechanobio.geometry.grid import Grid
-from mechanobio.geometry.quadrangulation import quadrangulate
+from mechanobio.models.expansion.geometry.footprint import Footprint
+from mechanobio.models.expansion.geometry.grid import Grid
+from mechanobio.models.expansion.geometry.quadrangulation import quadrangulate
 from tests.support import assert_same_result, fills, small_case
 
 TURN = Rotation.from_rotvec([0.4, -1.9, 0.7])

@@ -7,9 +7,8 @@ import xarray as xr
 from PIL import Image
 
 import mechanobio as mb
-from mechanobio.geometry.footprint import Footprint
-from mechanobio.models.expansion.treatment import Treatment
-from tests.support import assert_same_result, command, fills, saved, small_case
+from mechanobio.models.expansion.geometry.footprint import Footprint
+from tests.support import assert_same_result, command, fills, interrupt_after, saved, small_case
 
 WALL = {"thickness": "1 mm", "shear_modulus": "0.87262 MPa"}
 
@@ -110,27 +109,15 @@ def test_relative_fills_peaks_and_the_time_to_a_gain():
     assert small_case(output__wanted_gain="1 m^2").run()["time_to_gain"] > 2
 
 
-def test_an_interrupted_run_resumes_on_other_ranks(tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes_on_other_ranks(tmp_path):
     values = {
         "output__times": ["0.2 day", "1 day"],
         "solver__checkpoint_interval": "0 s",
         "output__animation": True,
     }
     case = small_case(expander__fills=fills((0, 40), (0.5, 50)), **values)
-    expected, hold = case.run(), Treatment.grow
-
-    def until_killed(treatment, until, on_step):
-        def step():
-            on_step()
-            if treatment.time > 0.6:
-                raise KeyboardInterrupt
-
-        hold(treatment, until, step)
-
-    monkeypatch.setattr(Treatment, "grow", until_killed)
-    path = saved(case, tmp_path)
-    with pytest.raises(KeyboardInterrupt):
-        mb.load(path).run(out=tmp_path / "out")
+    expected, path = case.run(), saved(case, tmp_path)
+    interrupt_after(0.6, mb.load(path), tmp_path / "out")
     finished = command("run", path, "--out", tmp_path / "out", ranks=2)
     assert finished.returncode == 0, finished.stderr
     resumed = mb.open_result(tmp_path / "out")

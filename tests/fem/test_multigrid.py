@@ -8,7 +8,7 @@ from scipy.sparse.linalg import spsolve
 
 from mechanobio.fem.lattice import Lattice
 from mechanobio.fem.multigrid import Multigrid
-from mechanobio.fem.voxels import to_petsc
+from mechanobio.models.degradation.stiffness.voxels import to_petsc
 
 
 def grounded_sheet(side, layers=3):

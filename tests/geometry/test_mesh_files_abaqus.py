@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from mechanobio.geometry.hexahedra import as_hexahedra
 from mechanobio.geometry.mesh_files import read_mesh
+from mechanobio.geometry.refinement import as_hexahedra
 from tests.geometry.test_mesh_files import area, refusal, vector_areas, volume
 
 NODES = """1, 0., 0., 0.\n2, 1., 0., 0.\n3, 1., 1., 0.\n4, 0., 1., 0.

@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
 import mechanobio as mb
-from mechanobio.models.growth.tissue import Tissue
+from mechanobio.models.growth.solve import set_up
 from tests.growth.support import RADII, case, cubes, exact_inner_radius, two_layers
 from tests.mechanics import exact
 from tests.mechanics.sheets import assert_consistent_tangent
@@ -60,8 +60,8 @@ def test_a_cube_on_oblique_planes_grows_steadily_under_a_held_tension(tmp_path):
 
 def test_growth_under_a_held_volume_follows_the_exact_curve():
     settings = case(body=BOX, regions=None, pressures=[], output__probes=[]).settings
-    tissue = Tissue(settings, "coarse", MPI.COMM_SELF)
-    x = (np.cbrt(1.3) - 1) * tissue.field.reference.ravel()[tissue.field.free]
+    tissue = set_up(settings, "coarse", MPI.COMM_SELF)
+    x = (np.cbrt(1.3) - 1) * tissue.solid.field.reference.ravel()[tissue.solid.field.free]
     tissue.system.evaluate(x)
     for _ in range(40):
         tissue.solid.history.commit()
@@ -76,9 +76,9 @@ def test_the_consistent_tangent_matches_finite_differences():
     """The pressures have free rims, and so an unsymmetric stiffness."""
     values = {"growth__rate": "3 / day", "output__probes": []}
     settings = case(body=BOX, regions=None, pressures=FAR[:2], **values).settings
-    tissue = Tissue(settings, "coarse", MPI.COMM_SELF)
-    tissue.load(1)
-    x = 0.03 * tissue.field.reference.ravel()[tissue.field.free]
+    tissue = set_up(settings, "coarse", MPI.COMM_SELF)
+    tissue.advance(0, on_step=lambda: None)
+    x = 0.03 * tissue.solid.field.reference.ravel()[tissue.solid.field.free]
     assert_consistent_tangent(tissue.solid, tissue.system, x)
 
 

@@ -4,8 +4,8 @@ from mpi4py import MPI
 
 import mechanobio as mb
 from mechanobio.fem.system import System
-from mechanobio.mechanics.energies import FibreReinforced
-from mechanobio.mechanics.growth_laws import TwoStretches
+from mechanobio.mechanics.growth.laws import TwoStretches
+from mechanobio.mechanics.materials.energies import FibreReinforced
 from mechanobio.mechanics.solid import GrowingSolid
 from tests.mechanics import exact
 from tests.mechanics.sheets import assert_consistent_tangent, grow, held_sheet
@@ -69,7 +69,7 @@ def test_equal_laws_under_equibiaxial_stretch_follow_the_exact_curve():
     assert history.growth + history.expected_within(1e3) == pytest.approx(1.2**2)
 
     again, its_system = held_sheet(pig(direction=[2, 1, 0]), BOTH, 1.2 * np.eye(2), prestretch=1.21)
-    again.history.resume(history.committed())
+    again.history.restore(history.committed())
     assert its_system.evaluate(x).residual == pytest.approx(0, abs=1e-8)
 
 
@@ -96,14 +96,14 @@ def test_oblique_fibres_break_the_symmetry_even_if_only_growth_follows_them(dire
     assert pig(direction=direction, k1="0 MPa").mirror_axes == axes
 
 
-def test_pig_skin_over_a_balloon_grows_less_along_its_stiff_fibres(monkeypatch):
-    solids, add_forces = [], GrowingSolid.add_forces
-    monkeypatch.setattr(
-        GrowingSolid, "add_forces", lambda *given: solids.append(given[0]) or add_forces(*given)
-    )
-    result = pig_case(expander__size=["50 mm", "50 mm"]).run()
-    grown = {name: each.max() - 1 for name, each in solids[-1].history.directional.items()}
-    assert grown["growth_across"] > 2 * grown["growth_along"] >= 0
+def test_pig_skin_over_a_balloon_grows_less_along_its_stiff_fibres():
+    def most_growth(step):
+        return {
+            way: step.functions[f"growth_{way}"].x.array.max() - 1 for way in ("along", "across")
+        }
+
+    result = pig_case(expander__size=["50 mm", "50 mm"]).with_callback(most_growth).run()
+    assert result["across"][-1] > 2 * result["along"][-1] >= 0
     assert (np.diff(result["area_gain"], prepend=0) > 0).all()
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from mechanobio.mechanics.growth_history import GrowthHistory
-from mechanobio.mechanics.growth_laws import Hill, Linear
-from mechanobio.mechanics.growth_update import GrowthUpdate
+from mechanobio.mechanics.growth.history import GrowthHistory
+from mechanobio.mechanics.growth.laws import Hill, Linear
+from mechanobio.mechanics.growth.update import GrowthUpdate
 from tests.mechanics import exact
 
 HILL = Hill(rate="0.55 / day", half_saturation=0.04, exponent=1, threshold=1.1)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from mechanobio.geometry.face_table import FaceTable
-from mechanobio.geometry.hexahedra import as_hexahedra, splits
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
 from mechanobio.geometry.reference_cells import NODES
+from mechanobio.geometry.refinement import as_hexahedra, splits
 
 
 def bent(points):

@@ -4,11 +4,11 @@ import ufl
 from dolfinx import fem, mesh
 from mpi4py import MPI
 
-from mechanobio.fem.equilibrium import Equilibrium, Goal
+from mechanobio.fem.equilibrium import Convergence, Equilibrium
 from mechanobio.fem.field import Field
 from mechanobio.fem.jit import compile_form
 from mechanobio.fem.system import System
-from mechanobio.mechanics.energies import NeoHookean
+from mechanobio.mechanics.materials.energies import NeoHookean
 from mechanobio.mechanics.solid import GrowingSolid
 from tests.mechanics import exact
 from tests.mechanics.test_growth import HILL
@@ -37,7 +37,7 @@ def cube(cells):
 
 
 def solve(system, guess):
-    return Equilibrium(system, "auto").solve(guess, Goal(np.zeros(0), tolerance=1e-10)).x
+    return Equilibrium(system, "auto").solve(guess, Convergence(np.zeros(0), tolerance=1e-10)).x
 
 
 def manufactured_errors(cells):

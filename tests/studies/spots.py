@@ -6,22 +6,22 @@ import numpy as np
 import xarray as xr
 
 import mechanobio as mb
-from mechanobio.core.model import ImagedModel, LevelSummary
-from mechanobio.core.tables import Table
 
 SIDE = 12
 
 
-class Target(Table):
+class Target(mb.Table):
     note: str = ""
 
 
-class Spots(ImagedModel):
+class Spots(mb.Model):
     """Each pixel is lit with probability `density`. None is, for a `fate` under 0.1."""
 
     outputs = ("lit",)
-    files = ()
+    is_stochastic = True
+    ignored_by_runs = ("target",)
 
+    seed: int = 0
     density: float = 0.3
     fate: float = 1.0
     idle: float = 0.0
@@ -30,8 +30,8 @@ class Spots(ImagedModel):
     def level_names(self):
         return ["coarse"]
 
-    def summarise(self, level):
-        return LevelSummary({}, 0)
+    def for_study(self, result):
+        return result[["image", "lit"]]
 
     def solve(self, level, job):
         lit = self.draw()
@@ -47,4 +47,4 @@ class Spots(ImagedModel):
 
 
 UNCERTAIN = {name: {"uniform": [0, 1]} for name in ("density", "fate", "idle")}
-CASE = mb.Case(Spots, {"model": "spots", "uncertain": UNCERTAIN}, Path("spots.toml"), Path())
+CASE = mb.Case(Spots, {"model": "spots", "uncertain": UNCERTAIN}, Path("spots.toml"))

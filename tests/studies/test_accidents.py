@@ -104,7 +104,7 @@ def test_after_one_segfault_a_study_outlives_them_all(tmp_path):
 
 CRASHING_CASE = """
 import ctypes, sys, mechanobio as mb
-from mechanobio.models.fuzzy.model import Fuzzy
+from mechanobio.models.fuzzy import Fuzzy
 
 solve = Fuzzy.solve
 def fragile(model, *job):

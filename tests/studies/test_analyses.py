@@ -83,7 +83,7 @@ def test_sequential_design_meets_a_target_error_and_resumes(tmp_path):
 
 def test_sequential_design_spends_a_budget_on_the_cheap_level_where_that_suffices(monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr("mechanobio.studies.attempts.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("mechanobio.studies.campaign.attempts.perf_counter", lambda: clock[0])
 
     def priced(x, level):
         clock[0] += {"coarse": 1, "fine": 20}[level]

@@ -260,10 +260,11 @@ model, store = mb.Function(square, {"x": {"uniform": [0, 1]}}), Path(sys.argv[1]
 runs = mb.sample(model, {"only": 8}, store)
 assert (runs.levels["only"]["output"].values == runs.levels["only"].points[:, 0] ** 2).all()
 if MPI.COMM_WORLD.rank == 0:
-    from mechanobio.studies import workflows
+    from mechanobio.cli.workflows.study import study as run_study
+    from mechanobio.cli.workflows import calibration, prediction
     mb.fit(runs, "output", method="kriging").save(store / "surrogate.nc")
     (store / "x.csv").write_text("x\\n0.5\\n")
-    workflows.predict(store, store / "x.csv", store / "y.nc", None, False)
+    prediction.predict(store, store / "x.csv", store / "y.nc", None, False)
     print(mb.open_result(store / "y.nc")["mean"].item())
 """
 NO_FLOCK = "#include <errno.h>\nint flock(int file, int how) { errno = ENOLCK; return -1; }\n"

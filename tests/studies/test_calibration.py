@@ -6,7 +6,7 @@ from scipy import special
 
 import mechanobio as mb
 from mechanobio.core.spreadsheets import Spreadsheet
-from mechanobio.studies.measurements import Measurements
+from mechanobio.studies.calibration.measurements import Measurements
 from tests.studies.support import TIMES, decay, decay_emulator
 
 X = np.array([-1.0, 0, 1, 2])

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import mechanobio as mb
-from mechanobio.studies.plan import Plan
+from mechanobio.studies.campaign.plan import Plan
 from tests.studies.support import DECAY, UNCERTAIN, decay
 from tests.support import python, python_command, saved, small_case
 

@@ -96,7 +96,9 @@ def test_the_command_confirms_its_plan(tmp_path):
 
 
 def test_the_command_says_when_the_runs_contradict_the_surrogate(tmp_path, monkeypatch):
-    monkeypatch.setattr("mechanobio.studies.score_surrogate.MARGIN", -0.5)  # a flattering one
+    monkeypatch.setattr(
+        "mechanobio.studies.optimisation.score_surrogate.MARGIN", -0.5
+    )  # a flattering one
     case = uncertain_bone().with_values({"optimise.constraints[0].at_least": 12})
     finished = optimise(saved(case, tmp_path), tmp_path / "out")
     assert "That contradicts the 90% asked for" in finished.stdout

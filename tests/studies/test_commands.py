@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import mechanobio as mb
-from mechanobio.studies import workflows
+from mechanobio.cli.workflows import prediction
 from mechanobio.studies.report import write_study_report
 from tests.support import command, saved, small_case
 
@@ -68,5 +68,5 @@ def test_users_text_stays_text_in_reports_and_tables(tmp_path):
 
     emulator.save(tmp_path / "surrogate.nc")
     (tmp_path / "in.csv").write_text(f"{name}\n0.5\n")
-    workflows.predict(tmp_path, tmp_path / "in.csv", tmp_path / "out.csv", None, overwrite=False)
+    prediction.predict(tmp_path, tmp_path / "in.csv", tmp_path / "out.csv", None, overwrite=False)
     assert not re.search(r"(^|,)=", (tmp_path / "out.csv").read_text(), re.MULTILINE)

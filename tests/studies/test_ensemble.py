@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from mechanobio.studies.ensemble import Walk, draw
+from mechanobio.studies.calibration.ensemble import Walk, draw
 
 
 def test_one_input_a_thousand_times_narrower_than_its_prior_and_one_untouched():

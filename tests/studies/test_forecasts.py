@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import mechanobio as mb
-from mechanobio.studies import workflows
+from mechanobio.cli.workflows import calibration
 from mechanobio.studies.emulator import save_emulators
 
 DAYS = xr.DataArray([7.0, 28, 100], dims="time", attrs={"units": "day"})
@@ -72,7 +72,7 @@ def test_every_output_of_a_study_is_forecast(tmp_path):
     (tmp_path / "data.csv").write_text(
         f"Time (weeks),Volume loss [%],sd\n1,{first},{100 * SD}\n4,{second},{100 * SD}"
     )
-    workflows.calibrate(tmp_path / "s.nc", tmp_path / "data.csv", tmp_path, None, 0, False)
+    calibration.calibrate(tmp_path / "s.nc", tmp_path / "data.csv", tmp_path, None, 0, False)
 
     posterior = xr.load_dataset(tmp_path / "posterior.nc")
     exact = loss(exact_quantiles())

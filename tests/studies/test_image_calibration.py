@@ -6,12 +6,12 @@ from mpi4py import MPI
 from scipy import stats
 
 import mechanobio as mb
-from mechanobio.studies import workflows
-from mechanobio.studies.images import encoder, summaries
-from mechanobio.studies.images.calibrator import Calibrator
-from mechanobio.studies.images.library import Library
-from mechanobio.studies.images.networks import seeded
-from mechanobio.studies.subjects import ImagedSubject
+from mechanobio.applications.images import encoder, summaries
+from mechanobio.applications.images.calibrator import Calibrator
+from mechanobio.applications.images.library import Library
+from mechanobio.applications.images.networks import seeded
+from mechanobio.cli.workflows.study import study as run_study
+from mechanobio.studies.campaign.subjects import CaseSubject
 from tests.studies.spots import CASE, SIDE, Spots
 from tests.support import ROOT, command, python
 
@@ -26,7 +26,7 @@ def image(**values):
 @pytest.fixture(scope="module")
 def calibrator(tmp_path_factory):
     """Its runs are made in memory, since their files would take most of the time."""
-    subject, count = ImagedSubject(CASE), 2500
+    subject, count = CaseSubject(CASE), 2500
     scores = np.random.default_rng(0).normal(size=(count, 3))
     images = [
         image(density=density, fate=fate, seed=seed)
@@ -112,7 +112,7 @@ def test_a_target_like_no_run_is_not_trusted(calibrator):
 
 def test_weights_are_reused_until_the_runs_change(calibrator, monkeypatch):
     first = calibrator.calibrate(image())
-    monkeypatch.setattr("mechanobio.studies.images.estimator.NPE", None)
+    monkeypatch.setattr("mechanobio.applications.images.estimator.NPE", None)
     xr.testing.assert_identical(calibrator.with_training().calibrate(image()), first)
     fewer = Library(calibrator.library.folder, calibrator.library.runs.isel(run=slice(100)))
     with pytest.raises(TypeError, match="not callable"):
@@ -149,7 +149,7 @@ def test_each_run_has_its_own_seed_and_the_target_is_no_part_of_a_store(tmp_path
 def test_the_commands_on_a_tumour_give_the_same_on_two_ranks(tmp_path):
     changes = {"output.times": ["1 day"], "study.runs.coarse": 50, "study.outputs": ["radius"]}
     case, study = mb.load(IMMUNE, changes), tmp_path / "study"
-    workflows.study(case, study, retry_failed=False, progress=False, comm=MPI.COMM_WORLD)
+    run_study(case, study, retry_failed=False, progress=False, comm=MPI.COMM_WORLD)
     cells = case.run()
     types = cells["cell_type"].values[cells["type"]]
     table = tmp_path / "<b>cells.csv"

@@ -7,8 +7,9 @@ import xarray as xr
 from mpi4py import MPI
 
 import mechanobio as mb
+from mechanobio.cli.workflows import prediction
+from mechanobio.cli.workflows.study import study as run_study
 from mechanobio.models import template
-from mechanobio.studies import workflows
 from tests.support import ROOT, command
 
 X = {"x": {"uniform": [1, 2]}}
@@ -76,7 +77,7 @@ def test_heartbeats_of_other_periods_are_refused_after_two_runs(tmp_path):
     with pytest.raises(
         mb.InputError, match=r"case\.toml: study\.outputs: .*time is.*output\.times"
     ):
-        workflows.study(case, tmp_path / "study", False, False, MPI.COMM_SELF)
+        run_study(case, tmp_path / "study", False, False, MPI.COMM_SELF)
     assert len(list(tmp_path.glob("study/runs/*.nc"))) == 2
 
 
@@ -90,7 +91,7 @@ def test_any_name_and_attribute_can_be_stored(tmp_path):
     fitted(odd, "mm/day").save(tmp_path / "surrogate.nc")
     (tmp_path / "x.csv").write_text("x\n1.5\n")
     for name in ("rates.csv", "rates.nc"):
-        workflows.predict(tmp_path, tmp_path / "x.csv", tmp_path / name, "mm/day", False)
+        prediction.predict(tmp_path, tmp_path / "x.csv", tmp_path / name, "mm/day", False)
     assert pd.read_csv(tmp_path / "rates.csv")["mm/day"].values == pytest.approx([1.5, 3], 1e-4)
     stored = mb.open_result(tmp_path / "rates.nc")["mean"]
     assert stored.sel({"depth/width": 2}).item() == pytest.approx(3, 1e-4)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mechanobio.core.fingerprints import digests_behind
 from mechanobio.geometry.mesh_table import MeshFile, mesh_in
-from mechanobio.studies.subjects import subject_of
+from mechanobio.studies.campaign.subjects import subject_of
 from tests.support import small_case
 
 LAW = """

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Indices
+from mechanobio.geometry.connectivity import connected_components
 from mechanobio.geometry.formats import abaqus_mesh
 from mechanobio.geometry.formats.abaqus_bodies import Body, Deck, ambiguous
 from mechanobio.geometry.formats.abaqus_cards import Card, read_cards
@@ -21,7 +22,6 @@ from mechanobio.geometry.formats.contents import (
     check_count,
     joined,
 )
-from mechanobio.geometry.surface import groups
 
 _TOUCHING = 1e-6
 """Of the size of the mesh: a deck's coordinates have about seven digits."""
@@ -61,13 +61,13 @@ class _Model:
             with card.blamed():
                 pairs += [tied_nodes(scope, row, self.points, tolerance) for row in card.rows()]
         links = np.hstack(pairs)
-        labels = groups(len(self.points), *links)
+        labels = connected_components(len(self.points), *links)
         self.same_as = np.unique(labels, return_index=True)[1][labels]
 
         body_of = np.zeros(len(self.points), np.int64)
         for number, own in enumerate(nodes):
             body_of[own] = number
-        tied = groups(len(nodes), *body_of[links])
+        tied = connected_components(len(nodes), *body_of[links])
         for i, j in combinations(range(len(nodes)), 2):
             gap = np.maximum(bounds[i, 0] - bounds[j, 1], bounds[j, 0] - bounds[i, 1]).max()
             if gap <= tolerance and tied[i] != tied[j]:

@@ -8,11 +8,11 @@ from functools import cached_property, reduce
 import numpy as np
 
 from mechanobio.core.arrays import Indices
+from mechanobio.core.rows import ABSENT
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.formats.abaqus_cards import Card
 from mechanobio.geometry.formats.contents import NOTHING, Block, Elements, Labels, joined
 from mechanobio.geometry.named_mesh import FACES
-from mechanobio.geometry.row_index import ABSENT
 
 # For S1, S2 and so on, the number in FACES.
 _FACE_NUMBERS = {"tetrahedron": [3, 2, 0, 1], "hexahedron": [0, 5, 1, 3, 4, 2]}

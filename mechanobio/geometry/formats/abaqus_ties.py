@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Indices
+from mechanobio.core.rows import ABSENT, find_rows
 from mechanobio.geometry.formats.abaqus_sets import Scope, elements_and_faces
 from mechanobio.geometry.formats.contents import NOTHING, joined
 from mechanobio.geometry.named_mesh import FACES
 from mechanobio.geometry.reference_cells import nodes_on_faces
-from mechanobio.geometry.row_index import ABSENT, RowIndex
 
 
 class _Side(NamedTuple):
@@ -35,7 +35,7 @@ def tied_nodes(
     if one.faces.size and other.faces.size:
         partner = np.arange(len(points))
         partner[pairs[0]] = pairs[1]
-        found = RowIndex(np.sort(other.faces)).find(np.sort(partner[one.faces]))
+        found = find_rows(np.sort(partner[one.faces]), np.sort(other.faces))
         match = int(np.count_nonzero(found != ABSENT)) >= min(len(one.faces), len(other.faces))
     else:
         match = pairs.shape[1] == len(one.nodes) == len(other.nodes)

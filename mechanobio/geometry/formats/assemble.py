@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Indices
+from mechanobio.core.rows import ABSENT, distinct_rows
+from mechanobio.core.text import coordinates
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.formats.contents import (
     NOTHING,
@@ -18,11 +20,9 @@ from mechanobio.geometry.formats.contents import (
     joined,
 )
 from mechanobio.geometry.formats.serendipity import completed, with_centres
-from mechanobio.geometry.frame import coordinates
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import FACES, CellType, Meaning, NamedMesh
 from mechanobio.geometry.reference_cells import mirror_order
-from mechanobio.geometry.row_index import ABSENT, RowIndex
 
 FLAT = 1e-9
 """A scaled Jacobian that only rounding tells from zero."""
@@ -42,7 +42,7 @@ def assemble(contents: Contents) -> NamedMesh:
     kind = _kind_of_cells(contents.blocks)
     _check_nodes(contents)
     solids = Elements(contents.blocks, kind.shape)
-    kept, cell_of = RowIndex(np.sort(solids.nodes, axis=1)).numbered()
+    kept, cell_of = distinct_rows(np.sort(solids.nodes, axis=1))
     check_count(len(kept))
     points, cells, labels = contents.points, solids.nodes[kept], solids.labels[kept]
     _check_coordinates(points, cells, labels)

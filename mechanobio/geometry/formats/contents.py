@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Indices
-from mechanobio.geometry.row_index import ABSENT, RowIndex
+from mechanobio.core.rows import ABSENT
 
 MOST_CELLS = 10_000_000
 MOST_BYTES = 2 * 10**9
@@ -96,16 +96,20 @@ class Labels:
 
     def __init__(self, labels: Indices, what: str) -> None:
         self.numbers, self._what = labels, what
-        self._index = RowIndex(labels[:, None])
-        if (repeated := self._index.first != np.arange(len(labels))).any():
-            raise ValueError(f"{what} {labels[repeated.argmax()]} is defined twice")
+        self._order = np.argsort(labels, kind="stable")
+        self._sorted = labels[self._order]
+        if (repeated := self._sorted[1:][np.diff(self._sorted) == 0]).size:
+            raise ValueError(f"{what} {repeated[0]} is defined twice")
 
     def rows(self, labels: Indices, user: str) -> Indices:
-        rows = self._index.find(labels.reshape(-1, 1))
-        if (rows == ABSENT).any():
-            missing = labels.flat[rows.argmin()]
-            raise ValueError(f"{user} uses {self._what} {missing}, which is not defined")
-        return rows.reshape(labels.shape)
+        places = np.searchsorted(self._sorted, labels)
+        defined = places < len(self._sorted)
+        defined[defined] = self._sorted[places[defined]] == labels[defined]
+        if not defined.all():
+            raise ValueError(
+                f"{user} uses {self._what} {labels[~defined][0]}, which is not defined"
+            )
+        return self._order[places]
 
 
 def joined(arrays: list[Indices]) -> Indices:

@@ -14,6 +14,7 @@ from vtkmodules.vtkCommonDataModel import vtkCellTypeUtilities
 from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader
 
 from mechanobio.core.arrays import Indices
+from mechanobio.core.rows import first_equal
 from mechanobio.geometry.formats.contents import (
     Block,
     Contents,
@@ -25,7 +26,6 @@ from mechanobio.geometry.formats.contents import (
     windows,
 )
 from mechanobio.geometry.formats.tags import Tags, groups_from
-from mechanobio.geometry.row_index import RowIndex
 
 _CODES = {  # with the Lagrange cells, which DOLFINx writes
     "point": (1, 2),
@@ -59,7 +59,7 @@ def read_vtu(path: Path) -> Contents:
     points = vtk_to_numpy(grid.GetPoints().GetData()).astype(np.float64)
     nodes = vtk_to_numpy(grid.GetCells().GetConnectivityArray())
     if len(pieces) > 1:  # each has its own copy of the points where they meet
-        nodes = RowIndex((points + 0.0).view(np.int64)).first[nodes]
+        nodes = first_equal(points)[nodes]
     blocks = list(_blocks(grid, nodes))
     order = joined([block.labels for block in blocks])
     arrays = [

@@ -18,8 +18,8 @@ from mechanobio.core.tables import (
     invalid,
 )
 from mechanobio.core.units import Extent, Length, Number
-from mechanobio.geometry import shapes
-from mechanobio.geometry.body import Body
+from mechanobio.models.degradation.geometry import shapes
+from mechanobio.models.degradation.geometry.body import Body
 
 
 def _as_list(value: object) -> object:
@@ -145,7 +145,7 @@ class _Surface(_Source):
     unit: LengthUnit
 
     def read(self) -> Body:
-        from mechanobio.geometry.enclosed import read_solid
+        from mechanobio.models.degradation.geometry.enclosed import read_solid
 
         return read_solid(self.file.path, self.unit)
 
@@ -155,7 +155,7 @@ class _Image(_Source):
     threshold: Number | None = None
 
     def read(self) -> Body:
-        from mechanobio.geometry.scan import read_scan
+        from mechanobio.models.degradation.geometry.scan import read_scan
 
         return read_scan(self.file.path, self.voxel, self.threshold)
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mechanobio.core.arrays import Array
-from mechanobio.geometry.body import Body
+from mechanobio.models.degradation.geometry.body import Body
 
 _NUDGE = 1e-7  # spacings: a node on a face is inside on one side of a body, and not on the other
 

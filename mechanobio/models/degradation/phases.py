@@ -11,10 +11,10 @@ from mechanobio.core.errors import InputError
 from mechanobio.core.parallel import on_root, root_only, total
 from mechanobio.models.degradation.bonds import Bonds
 from mechanobio.models.degradation.depths import depths
+from mechanobio.models.degradation.geometry.pieces import Pieces
 from mechanobio.models.degradation.implant import Implant
 from mechanobio.models.degradation.lattice import Lattice
 from mechanobio.models.degradation.nodes import Nodes
-from mechanobio.models.degradation.pieces import Pieces
 from mechanobio.models.degradation.slab import Slab
 from mechanobio.models.degradation.stencil import Stencil
 

@@ -16,9 +16,9 @@ from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
 from mechanobio.geometry.resampling import area_averaging
+from mechanobio.models.degradation.geometry.pieces import Pieces
 from mechanobio.models.degradation.nodes import Nodes
 from mechanobio.models.degradation.phases import Phases
-from mechanobio.models.degradation.pieces import Pieces
 
 _GRADES = 2**15
 

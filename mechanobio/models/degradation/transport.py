@@ -16,6 +16,7 @@ from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import StepFailed
+from mechanobio.fem.krylov import krylov
 from mechanobio.models.degradation.blocks import Blocks
 from mechanobio.models.degradation.nodes import Nodes
 from mechanobio.models.degradation.phases import Phases
@@ -102,25 +103,18 @@ class Transport:
             self._solver = None
             PETSc.garbage_cleanup(self._phases.comm)
 
-    # PETSc calls these two.
-
     def mult(self, _matrix: Any, vector: PETSc.Vec, out: PETSc.Vec) -> None:
+        """PETSc calls it."""
         self.times(vector.array_r, out.array_w)
 
-    def apply(self, _preconditioner: Any, residual: PETSc.Vec, out: PETSc.Vec) -> None:
+    def _precondition(self, residual: PETSc.Vec, out: PETSc.Vec) -> None:
         """Jacobi's step, plus the liquid's smooth error as blocks of nodes see it."""
         smooth = self._blocks.correction(self._block_of, self.split(residual.array_r)[1])
         _precondition(residual.array_r, self._diagonal, smooth, self._block_of, out.array_w)
 
     def _new_solver(self, sizes: tuple[int, None]) -> PETSc.KSP:
-        comm = self._phases.comm
-        matrix = PETSc.Mat().createPython((sizes, sizes), self, comm=comm)
-        solver = PETSc.KSP().create(comm)
-        solver.setOperators(matrix)
-        solver.setType(PETSc.KSP.Type.CG)
-        solver.pc.setType(PETSc.PC.Type.PYTHON)
-        solver.pc.setPythonContext(self)
-        return solver
+        matrix = PETSc.Mat().createPython((sizes, sizes), self, comm=self._phases.comm)
+        return krylov(matrix, self._precondition, ksp_type="cg")
 
 
 @compiled

@@ -8,13 +8,14 @@ import numpy as np
 
 from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.tables import Fault
-from mechanobio.geometry.frame import Frame, written
-from mechanobio.geometry.heights import Heights
+from mechanobio.core.text import written
+from mechanobio.geometry.frame import Frame
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import X_FASTEST, NamedMesh
-from mechanobio.geometry.patch import Patch
 from mechanobio.geometry.polygons import encloses, spread_over
 from mechanobio.models.expansion.expander import Expander
+from mechanobio.models.expansion.geometry.heights import Heights
+from mechanobio.models.expansion.geometry.patch import Patch
 from mechanobio.models.expansion.layout import Layout
 
 _BONE_SPANS = 30

@@ -9,7 +9,7 @@ from pydantic import Field
 from mechanobio.core.schedule import MOST_TIMES, Moment, out_of_order
 from mechanobio.core.tables import AnySpelling, Fault, Positive, Table
 from mechanobio.core.units import Extent, Length, Stress, Unit, Volume
-from mechanobio.geometry.footprint import Footprint
+from mechanobio.models.expansion.geometry.footprint import Footprint
 
 _KEYS_OF_SHAPE = {
     "rectangular": {"size"},

@@ -8,9 +8,9 @@ import numpy as np
 from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.tables import Fault
 from mechanobio.geometry.frame import Frame
-from mechanobio.geometry.grid import Grid, graded_lines, grid_lines, halves_evenly
 from mechanobio.geometry.symmetry import COINCIDENT, Symmetry
 from mechanobio.models.expansion.expander import Expander
+from mechanobio.models.expansion.geometry.grid import Grid, graded_lines, grid_lines, halves_evenly
 from mechanobio.models.expansion.layout import Layout
 
 _CELLS_OVER_EXPANDER = 6  # along each axis; a balloon pokes through between much fewer

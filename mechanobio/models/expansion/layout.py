@@ -11,12 +11,12 @@ import numpy as np
 from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.keys import Key
 from mechanobio.core.tables import Fault
-from mechanobio.geometry.bag import Bag
 from mechanobio.geometry.frame import Frame
-from mechanobio.geometry.grid import Grid
 from mechanobio.geometry.polygons import encloses
 from mechanobio.geometry.symmetry import Symmetry
 from mechanobio.models.expansion.expander import Expander
+from mechanobio.models.expansion.geometry.balloon_mesh import BalloonMesh
+from mechanobio.models.expansion.geometry.grid import Grid
 from mechanobio.models.expansion.settings import Level, Probes
 from mechanobio.models.expansion.skin import Skin
 
@@ -133,7 +133,7 @@ class Layout(ABC):
         """The width of its cells. It is smooth, so they shrink more slowly than the skin's."""
         return sqrt(self.cell_width(expander) * expander.footprint.width / 9)
 
-    def bag(self, expander: Expander) -> Bag:
+    def balloon_mesh(self, expander: Expander) -> BalloonMesh:
         """A balloon: a box that is shaped to its footprint, and bent to the skin."""
         assert expander.height is not None
         centre, halves = self.centre(expander), np.divide(expander.footprint.size, 2)
@@ -148,4 +148,4 @@ class Layout(ABC):
             offsets = expander.footprint.at((points[:, :2] - centre) / halves)
             return self.under_skin(self.in_plan(expander, offsets), -points[:, 2])
 
-        return Bag(Grid((*plan, levels)), self.symmetry, place)
+        return BalloonMesh(Grid((*plan, levels)), self.symmetry, place)

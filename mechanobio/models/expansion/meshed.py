@@ -9,15 +9,15 @@ import numpy as np
 from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.errors import suggest
 from mechanobio.core.tables import Fault
-from mechanobio.geometry.hexahedra import as_hexahedra
 from mechanobio.geometry.mesh_table import MeshFile, mesh_in
 from mechanobio.geometry.named_mesh import NamedMesh
-from mechanobio.geometry.patch import Patch
 from mechanobio.geometry.polygons import encloses
-from mechanobio.geometry.sheet import SIDES, UNDERSIDE, Sheet, sheet_of
+from mechanobio.geometry.refinement import as_hexahedra
+from mechanobio.mechanics.settings import MOST_CELLS
 from mechanobio.models.expansion.curved import CurvedLayout
 from mechanobio.models.expansion.expander import Expander
-from mechanobio.models.expansion.settings import MOST_CELLS
+from mechanobio.models.expansion.geometry.patch import Patch
+from mechanobio.models.expansion.geometry.sheet import SIDES, UNDERSIDE, Sheet, sheet_of
 
 
 @lru_cache(maxsize=2)

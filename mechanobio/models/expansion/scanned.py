@@ -8,14 +8,14 @@ from scipy.interpolate import LinearNDInterpolator
 
 from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.tables import Fault
-from mechanobio.geometry.frame import written
+from mechanobio.core.text import written
 from mechanobio.geometry.named_mesh import NamedMesh
-from mechanobio.geometry.patch import Patch, round_patch, whole_patch
 from mechanobio.geometry.polygons import spread_over, unshared_edges
 from mechanobio.geometry.surface import Surface, read_surface
+from mechanobio.mechanics.settings import MOST_CELLS
 from mechanobio.models.expansion.curved import CurvedLayout
 from mechanobio.models.expansion.expander import Expander
-from mechanobio.models.expansion.settings import MOST_CELLS
+from mechanobio.models.expansion.geometry.patch import Patch, round_patch, whole_patch
 from mechanobio.models.expansion.skin import RoundPatch, SurfaceFile
 
 _LEAST_AREA = 0.25  # of the top's, that the underside has to keep
@@ -125,7 +125,7 @@ class ScannedLayout(CurvedLayout):
 
     @cached_property
     def _plan(self) -> tuple[Array, Indices, Mask]:
-        from mechanobio.geometry.quadrangulation import quadrangulate  # loads gmsh
+        from mechanobio.models.expansion.geometry.quadrangulation import quadrangulate  # loads gmsh
 
         pockets = list(map(self.outline, self.expanders)) if self.has_pockets else []
         return quadrangulate(self.patch.rim, pockets, self._spacing)

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, StrictBool, StrictInt
 
 from mechanobio.core.schedule import Schedule
-from mechanobio.core.tables import AnySpelling, Count, Fault, NotNegative, Positive, Table
-from mechanobio.core.units import Extent, Length, Number, Time, Unit
-from mechanobio.fem.settings import LinearSolver
+from mechanobio.core.tables import Count, Fault, NotNegative, Positive, Table
+from mechanobio.core.units import Extent, Length, Unit
+from mechanobio.mechanics.settings import MOST_CELLS, MOST_PROBES, Solver, Tolerance
 
-ANIMATION = "animation.gif"
-MOST_CELLS = 20_000_000
+ANIMATION, DEFLATED = "animation.gif", "deflated"
 MOST_CELLS_ALONG = 100_000
-MOST_PROBES = 100_000
 
 type Point = tuple[Length, Length]
 
@@ -83,11 +81,6 @@ class Output(Schedule):
     animation: StrictBool = False
 
 
-class Solver(Table):
+class ExpansionSolver(Solver):
     symmetry: StrictBool = True
-    scheme: Annotated[Literal["trapezoidal", "backward-euler"], AnySpelling] = "trapezoidal"
-    time_step: Annotated[Time, Positive] | None = None
-    step_tolerance: Annotated[Number, Field(ge=1e-8, le=1)] = 5e-3
-    tolerance: Annotated[Number, Field(ge=1e-12, le=1e-2)] = 2e-5
-    linear_solver: Annotated[LinearSolver, AnySpelling] = "auto"
-    checkpoint_interval: Annotated[float, Unit("s"), NotNegative] = 60.0
+    tolerance: Tolerance = 2e-5

@@ -9,8 +9,8 @@ from mechanobio.core.input_files import File, LengthUnit
 from mechanobio.core.tables import Fault, NotNegative, Positive, Table
 from mechanobio.core.units import Extent, Length, Number
 from mechanobio.geometry.mesh_table import MeshFile, Name
-from mechanobio.mechanics.energies import StrainEnergy
-from mechanobio.mechanics.growth_laws import GrowthLaw
+from mechanobio.mechanics.growth.laws import GrowthLaw
+from mechanobio.mechanics.materials.energies import StrainEnergy
 
 _OWN_KEYS = {
     "size": {"thickness", "fixed_underside_margin"},

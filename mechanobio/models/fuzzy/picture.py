@@ -1,7 +1,6 @@
 """The memberships, and the response over the first two inputs. It needs no display."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -9,16 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from mechanobio.core.figures import save, styled
+from mechanobio.models.fuzzy.case import FuzzyCase
 from mechanobio.models.fuzzy.memberships import Variable
-
-if TYPE_CHECKING:
-    from mechanobio.models.fuzzy.model import Fuzzy
 
 _MOST_INPUTS, _MOST_OUTPUTS, _POINTS = 4, 3, 100
 
 
 @styled
-def draw(path: Path, case: "Fuzzy", result: xr.Dataset) -> None:
+def draw(path: Path, case: FuzzyCase, result: xr.Dataset) -> None:
     outputs = list(case.responses)[:_MOST_OUTPUTS]
     shown = {
         **dict(list(case.point.items())[:_MOST_INPUTS]),
@@ -56,7 +53,7 @@ def draw_memberships(axes: Axes, name: str, variable: Variable, lag: float | Non
         axes.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-def draw_response(figure: SubFigure, case: "Fuzzy", output: str) -> None:
+def draw_response(figure: SubFigure, case: FuzzyCase, output: str) -> None:
     """Other inputs have the case's values. It is blank where no rule fires."""
     names = list(case.inputs)[:2]
     grids = np.meshgrid(*(np.linspace(*case.inputs[name].range, _POINTS) for name in names))

@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 from mechanobio.core.arrays import Indices
 from mechanobio.core.errors import suggest
 from mechanobio.core.tables import Fault
-from mechanobio.core.text import plain_word
+from mechanobio.core.text import plain_word, written
 from mechanobio.geometry.face_table import FaceTable
-from mechanobio.geometry.frame import written
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
-from mechanobio.geometry.surface import groups
 from mechanobio.models.impedance.dielectrics import (
     DEFAULT_TISSUES,
     FREQUENCIES,
@@ -131,9 +129,7 @@ def faults_of_electrodes(electrodes: Electrodes, mesh: NamedMesh) -> Iterator[Fa
 @lru_cache(maxsize=2)
 def disconnection(mesh: NamedMesh) -> str | None:
     """Why the mesh is not one body, if it is not. Current cannot pass an edge or a point."""
-    faces = FaceTable(mesh.cells, FACES[mesh.shape])
-    cell_of_side = np.arange(len(faces.index.first)) // faces.sides_per_cell
-    piece = groups(len(mesh.cells), cell_of_side, cell_of_side[faces.index.first])
+    piece = FaceTable(mesh.cells, FACES[mesh.shape]).pieces()
     if (count := piece.max() + 1) == 1:
         return None
     stray = piece != np.bincount(piece).argmax()

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.interpolate import BarycentricInterpolator
 
 from mechanobio.core.arrays import Array, Mask
-from mechanobio.fem.diffusion_matrix import DiffusionMatrix
+from mechanobio.models.impedance.diffusion_matrix import DiffusionMatrix
 from mechanobio.models.impedance.motion import Motion
 
 type Complex = NDArray[np.complexfloating]

@@ -12,10 +12,10 @@ from mpi4py import MPI
 from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.errors import InputError
 from mechanobio.core.parallel import total
-from mechanobio.fem.diffusion_matrix import DiffusionMatrix, over
+from mechanobio.fem.domain import Domain, marked
 from mechanobio.fem.jit import compile_expression, compile_form
-from mechanobio.fem.named import Distributed
-from mechanobio.fem.unknowns import Unknowns, marked
+from mechanobio.models.impedance.diffusion_matrix import DiffusionMatrix, over
+from mechanobio.models.impedance.unknowns import Unknowns
 
 _BLEND_TOLERANCE = 1e-7  # it only shapes the cells within one tissue
 _MOST_SQUEEZE = 0.15  # of a cell's volume, that may be left
@@ -28,7 +28,7 @@ class Motion:
     region and at the skin. Faces across the axis slide.
     """
 
-    def __init__(self, body: Distributed, lumens: Sequence[str], axis: int) -> None:
+    def __init__(self, body: Domain, lumens: Sequence[str], axis: int) -> None:
         self._body, self._mesh, self._axis = body, body.mesh, axis
         self._space = space = body.space(body.degree)
         self._dof_of_point = np.empty(len(self._mesh.geometry.x), np.int32)

@@ -15,7 +15,7 @@ from matplotlib.tri import Triangulation
 from mechanobio.core.figures import save, styled
 from mechanobio.geometry.mesh_frame import MeshFrame
 from mechanobio.geometry.named_mesh import NamedMesh
-from mechanobio.models.impedance.model import Impedance
+from mechanobio.models.impedance.case import ImpedanceCase
 
 _COLOURS = {
     "muscle": "#ecd5c5",
@@ -33,7 +33,7 @@ _MOST_NAMED = 10
 @styled
 def draw(
     path: Path,
-    case: Impedance,
+    case: ImpedanceCase,
     mesh: NamedMesh,
     potential: np.ndarray,
     region: np.ndarray,

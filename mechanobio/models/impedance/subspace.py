@@ -9,8 +9,8 @@ import numpy as np
 from mechanobio.core.arrays import Array
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.parallel import total
-from mechanobio.fem.unknowns import Unknowns
 from mechanobio.models.impedance.conduction import Complex, Term
+from mechanobio.models.impedance.unknowns import Unknowns
 
 _ROUGH = 0.05
 _MOST_DIRECTIONS = 600

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.errors import ComputationError
-from mechanobio.geometry.extrusion import extrude
 from mechanobio.geometry.meshing import gmsh_model
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
+from mechanobio.models.impedance.extrusion import extrude
 from mechanobio.models.impedance.thorax import Ellipse, Organ, Pad, Thorax
 
 _QUARTERS = np.arange(4) * pi / 2

@@ -1,5 +1,18 @@
 """Tumour and T cells as agents in a plane."""
 
-from mechanobio.models.tumour.model import TumourModel
+from typing import TYPE_CHECKING
 
-MODEL = TumourModel
+from mechanobio.core.job import Job
+from mechanobio.models.tumour.case import TumourCase
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class TumourModel(TumourCase):
+    def solve(self, level: str, job: Job) -> "xr.Dataset":
+        from mechanobio.models.tumour.solve import (
+            solve,  # checking a case has no need of the solver
+        )
+
+        return solve(self, level, job)

@@ -1,11 +1,14 @@
 """A list of cells, as a simulation ends with it or a microscope sees it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mechanobio.core.errors import InputError
+from mechanobio.core.results import open_result
 from mechanobio.models.tumour.agents import T_RADIUS, TUMOUR_RADIUS
 
 CellType = Literal["tumour", "dead_tumour", "active_t", "suppressed_t"]
@@ -27,3 +30,12 @@ class Cells:
 
     def of_type(self, name: CellType) -> NDArray[np.bool_]:
         return self.types == CELL_TYPES.index(name)
+
+
+def stored_cells(path: Path) -> Cells:
+    """The final cells of a run that was written."""
+    result = open_result(path)
+    if result.attrs.get("model") != "tumour":
+        raise InputError(f"{path}: is not the result of a tumour run")
+    positions = np.column_stack([result["x"], result["y"]])
+    return Cells(positions, result["type"].values, result["pdl1"].values)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -11,18 +12,14 @@ import xarray as xr
 
 from mechanobio import __version__
 from mechanobio.core.files import write_whole
+from mechanobio.studies.analysis.labelled import unit_of
+from mechanobio.studies.calibration.findings import ALL_CLEAR
+from mechanobio.studies.campaign.runs import Runs
+from mechanobio.studies.campaign.space import Space
 from mechanobio.studies.emulator import Emulator
-from mechanobio.studies.findings import ALL_CLEAR
-from mechanobio.studies.labelled import unit_of
 from mechanobio.studies.report import figures
-from mechanobio.studies.runs import Runs
-from mechanobio.studies.space import Space
-from mechanobio.studies.verdict import verdict
+from mechanobio.studies.report.verdict import verdict
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
-)
-_TEMPLATES.filters["typeset"] = figures.typeset
 _LONGEST_TABLE = 30
 
 
@@ -34,16 +31,16 @@ def write_study_report(
     verdicts = map(partial(verdict, runs=runs), emulators, validations)
     doubts = list(dict.fromkeys(doubt for each in verdicts for doubt in each))
     sections = list(map(_section, emulators, validations))
-    _write(path, "study.html", title=title, runs=runs, doubts=doubts, sections=sections)
+    write_page(path, "study.html", title=title, runs=runs, doubts=doubts, sections=sections)
     return doubts
 
 
 def write_calibration_report(path: Path, title: str, posterior: xr.Dataset) -> None:
-    _write(
+    write_page(
         path,
         "calibration.html",
         title=title,
-        **_about(posterior),
+        **calibration_context(posterior),
         fit=figures.fit_to_measurements(posterior),
         forecasts=[
             _forecast(posterior, key) for key in map(str, posterior) if key.startswith("forecast")
@@ -51,18 +48,7 @@ def write_calibration_report(path: Path, title: str, posterior: xr.Dataset) -> N
     )
 
 
-def write_image_report(path: Path, title: str, posterior: xr.Dataset) -> None:
-    _write(
-        path,
-        "image_calibration.html",
-        title=title,
-        **_about(posterior),
-        images=figures.target_and_nearest(posterior),
-        search="best" in posterior and figures.search(posterior),
-    )
-
-
-def _about(posterior: xr.Dataset) -> dict[str, object]:
+def calibration_context(posterior: xr.Dataset) -> dict[str, Any]:
     """What the report of any calibration shows."""
     space = Space.from_json(posterior.attrs["space"])
     return {
@@ -149,7 +135,10 @@ def _entries(validation: xr.Dataset) -> list[xr.Dataset]:
     return [judged.isel(dict(zip(badness.dims, index, strict=True))) for index in indices]
 
 
-def _write(path: Path, template: str, **values: object) -> None:
-    write_whole(
-        _TEMPLATES.get_template(template).render(version=__version__, **values).encode(), path
-    )
+def write_page(path: Path, template: str, package: str = __name__, **values: object) -> None:
+    """From a template in `package`, which can extend ours."""
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(each, "") for each in (package, __name__)])
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates.filters["typeset"] = figures.typeset
+    page = templates.get_template(template).render(version=__version__, **values)
+    write_whole(page.encode(), path)

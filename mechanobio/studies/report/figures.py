@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mechanobio.core.figures import save
-from mechanobio.studies.labelled import unit_of
-from mechanobio.studies.space import Space
+from mechanobio.studies.analysis.labelled import unit_of
+from mechanobio.studies.campaign.space import Space
 
 _STYLE: Any = {
     "axes.spines.top": False,
@@ -28,7 +28,7 @@ _MOST_PAIRED, _MOST_CURVES = 8, 3
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def _embedded[**P](draw: Callable[P, Figure | None]) -> Callable[P, str | None]:
+def embedded[**P](draw: Callable[P, Figure | None]) -> Callable[P, str | None]:
     @wraps(draw)
     def as_uri(*args: P.args, **kwargs: P.kwargs) -> str | None:
         with matplotlib.rc_context(_STYLE):
@@ -41,12 +41,12 @@ def _embedded[**P](draw: Callable[P, Figure | None]) -> Callable[P, str | None]:
     return as_uri
 
 
-def _row(count: int) -> tuple[Figure, Any]:
+def row_of_axes(count: int) -> tuple[Figure, Any]:
     figure = Figure(figsize=(9, 3), layout="constrained")
     return figure, figure.subplots(1, count, squeeze=False)[0]
 
 
-def _text(words: object) -> str:
+def plain_text(words: object) -> str:
     """Users' names are not mathematics."""
     return str(words).replace("$", r"\$")
 
@@ -58,7 +58,7 @@ def typeset(unit: object) -> str:
 
 
 def _label(name: object, unit: str) -> str:
-    return _text(f"{name} ({typeset(unit)})" if unit else name)
+    return plain_text(f"{name} ({typeset(unit)})" if unit else name)
 
 
 def _abscissa(axes: Axes, data: xr.DataArray) -> Any:
@@ -68,12 +68,12 @@ def _abscissa(axes: Axes, data: xr.DataArray) -> Any:
         return np.zeros(1)
     axes.set_xlabel(_label(data.dims[0], unit_of(data[data.dims[0]])))
     values = data[data.dims[0]].values
-    return values if values.dtype.kind in "iuf" else list(map(_text, values))
+    return values if values.dtype.kind in "iuf" else list(map(plain_text, values))
 
 
 def _maps(fields: dict[str, xr.DataArray]) -> Figure | None:
     """Values at places that have an x and a y. Nothing if they have not."""
-    figure, row = _row(len(fields))
+    figure, row = row_of_axes(len(fields))
     for axes, (title, field) in zip(row, fields.items(), strict=True):
         if not (
             {"x", "y"} <= set(field.coords)
@@ -86,7 +86,7 @@ def _maps(fields: dict[str, xr.DataArray]) -> Figure | None:
         )
         figure.colorbar(points, shrink=0.8)
         axes.set(
-            title=_text(title),
+            title=plain_text(title),
             aspect="equal",
             xlabel=_label("x", unit_of(field["x"])),
             ylabel=_label("y", unit_of(field["y"])),
@@ -95,9 +95,9 @@ def _maps(fields: dict[str, xr.DataArray]) -> Figure | None:
     return figure
 
 
-@_embedded
+@embedded
 def errors(validation: xr.Dataset) -> Figure:
-    figure, (parity, sizes, residuals) = _row(3)
+    figure, (parity, sizes, residuals) = row_of_axes(3)
     truth, unit = validation["truth"].values.ravel(), unit_of(validation["truth"])
     shown = slice(None, None, max(truth.size // 4000, 1))
     magnitudes = np.abs(validation["error"].values)
@@ -133,15 +133,15 @@ def errors(validation: xr.Dataset) -> Figure:
     return figure
 
 
-@_embedded
+@embedded
 def error_maps(validation: xr.Dataset) -> Figure | None:
     sizes = abs(validation["error"])
     return _maps({str(each["model"].item()): each.mean(each.dims[:-1]) for each in sizes})
 
 
-@_embedded
+@embedded
 def distribution(spread: xr.Dataset, name: str) -> Figure:
-    figure, (band, parts) = _row(2)
+    figure, (band, parts) = row_of_axes(2)
     low, median, high = (
         np.atleast_1d(spread["quantiles"].sel(probability=p)) for p in (0.025, 0.5, 0.975)
     )
@@ -166,30 +166,35 @@ def distribution(spread: xr.Dataset, name: str) -> Figure:
     return figure
 
 
-@_embedded
+@embedded
 def distribution_maps(spread: xr.Dataset) -> Figure | None:
     last = spread.isel(dict.fromkeys(spread["mean"].dims[:-1], -1))
     titles = {"mean": "mean", "sd": "sd from the inputs", "surrogate_sd": "sd from the surrogate"}
     return _maps({title: last[key] for key, title in titles.items()})
 
 
-@_embedded
+@embedded
 def sobol(indices: xr.Dataset, names: Sequence[str]) -> Figure:
-    figure, row = _row(2)
+    figure, row = row_of_axes(2)
     for axes, (key, title) in zip(
         row,
         {"first_order": "alone (first order)", "total": "with all interactions (total)"}.items(),
         strict=True,
     ):
         if indices[key].ndim == 1:
-            axes.barh(list(map(_text, names)), indices[key], xerr=indices[f"{key}_interval"])
+            axes.barh(list(map(plain_text, names)), indices[key], xerr=indices[f"{key}_interval"])
             axes.set(title=title, xlabel="share of the variance")
             continue
         for name, values, interval in zip(
             names, indices[key], indices[f"{key}_interval"], strict=True
         ):
             axes.errorbar(
-                _abscissa(axes, values), values, interval, fmt="o-", markersize=3, label=_text(name)
+                _abscissa(axes, values),
+                values,
+                interval,
+                fmt="o-",
+                markersize=3,
+                label=plain_text(name),
             )
         axes.set(title=title, ylabel="share of the variance", ylim=(-0.05, 1.1))
     if indices["total"].ndim > 1:
@@ -197,7 +202,7 @@ def sobol(indices: xr.Dataset, names: Sequence[str]) -> Figure:
     return figure
 
 
-@_embedded
+@embedded
 def pairs(posterior: xr.Dataset, space: Space) -> Figure:
     count = min(len(space), _MOST_PAIRED)
     figure = Figure(figsize=(max(2.1 * count, 5), max(1.9 * count, 3)), layout="constrained")
@@ -225,9 +230,9 @@ def pairs(posterior: xr.Dataset, space: Space) -> Figure:
     return figure
 
 
-@_embedded
+@embedded
 def fit_to_measurements(posterior: xr.Dataset) -> Figure:
-    figure, (parity, residuals) = _row(2)
+    figure, (parity, residuals) = row_of_axes(2)
     (low, median, high), measured = posterior["fitted"].values, posterior["measured"].values
     unit = unit_of(posterior["measured"])
     parity.errorbar(median, measured, xerr=[median - low, high - median], fmt=".", linewidth=0.7)
@@ -242,7 +247,7 @@ def fit_to_measurements(posterior: xr.Dataset) -> Figure:
     return figure
 
 
-@_embedded
+@embedded
 def forecast(name: str, quantiles: xr.DataArray, measurements: xr.Dataset | None) -> Figure:
     """Along time, or else the first dimension, at the few places that are most of interest."""
     along, *others = sorted(quantiles.dims[1:], key=lambda dimension: dimension != "time")
@@ -255,7 +260,7 @@ def forecast(name: str, quantiles: xr.DataArray, measurements: xr.Dataset | None
         interest = np.bincount(measurements["measured_entry"], minlength=median.size)
     places = np.sort(np.argsort(-interest[columns].sum(axis=0), kind="stable")[:_MOST_CURVES])
 
-    figure, row = _row(places.size)
+    figure, row = row_of_axes(places.size)
     for axes, place in zip(row, places, strict=True):
         at = dict(zip(others, np.unravel_index(place, curves.shape[1:]), strict=True))
         x, curve = np.asarray(_abscissa(axes, curves.isel(at))), columns[:, place]
@@ -269,39 +274,7 @@ def forecast(name: str, quantiles: xr.DataArray, measurements: xr.Dataset | None
             rows, steps = np.nonzero(measurements["measured_entry"].values[:, None] == curve)
             values, sd = (measurements[key].values[rows] for key in ("measured", "measured_sd"))
             axes.errorbar(x[steps], values, sd, fmt="k.", linewidth=1, label="measured ± sd")
-        axes.set_title(_text(", ".join(f"{key} {curves[key].values[at[key]]}" for key in at)))
+        axes.set_title(plain_text(", ".join(f"{key} {curves[key].values[at[key]]}" for key in at)))
     row[0].set_ylabel(_label(name, unit_of(quantiles)))
     row[0].legend()
-    return figure
-
-
-@_embedded
-def target_and_nearest(posterior: xr.Dataset) -> Figure:
-    columns = {"target": posterior["target"]}
-    if "best_image" in posterior:
-        columns["search's best"] = posterior["best_image"]
-    columns |= {f"run {each['nearest_run'].item()}": each for each in posterior["nearest_images"]}
-    channels = posterior["channel"].values
-    figure = Figure(figsize=(9, 8.6 / len(columns) * len(channels) + 0.4), layout="constrained")
-    grid = figure.subplots(len(channels), len(columns), squeeze=False)
-    for column, (title, image) in zip(grid.T, columns.items(), strict=True):
-        column[0].set_title(title)
-        for axes, plane in zip(column, image.values, strict=True):
-            axes.imshow(plane.T, origin="lower", vmin=0, vmax=1)
-            axes.set(xticks=[], yticks=[], frame_on=False)
-    for axes, channel in zip(grid[:, 0], channels, strict=True):
-        axes.set_ylabel(_text(channel))
-    return figure
-
-
-@_embedded
-def search(found: xr.Dataset) -> Figure:
-    figure, (axes,) = _row(1)
-    distances = found["searched_distance"].where(np.isfinite)
-    axes.plot(found["generation"], distances, ".", color="0.6", markersize=3)
-    axes.plot(found["generation"], distances.mean("individual"), "o-", label="mean")
-    axes.plot(found["generation"], distances.min("individual"), "o-", label="least")
-    axes.set(xlabel="generation", ylabel="learned distance to the target", ylim=(0, None))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.legend()
     return figure

@@ -1,0 +1,1 @@
+"""Growth laws, and their integration at material points."""

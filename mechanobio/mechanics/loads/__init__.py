@@ -1,0 +1,1 @@
+"""Supports, pressures, cavities and contact."""

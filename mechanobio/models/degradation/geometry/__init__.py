@@ -1,0 +1,1 @@
+"""Implants as solids that can be laid on a grid: shapes, closed surfaces and scans."""

@@ -1,0 +1,1 @@
+"""The residual stiffness of an implant, by voxel finite elements."""

@@ -1,0 +1,1 @@
+"""The shapes of skins and expanders, as plain arrays."""

@@ -1,0 +1,1 @@
+"""Validation, uncertainty propagation and sensitivity, on a surrogate."""

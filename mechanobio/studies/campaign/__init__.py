@@ -1,0 +1,1 @@
+"""Runs of any model over a sampling plan, and their store."""

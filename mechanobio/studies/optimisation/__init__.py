@@ -1,0 +1,1 @@
+"""Optimisation of a model's inputs, with or without uncertainty."""
