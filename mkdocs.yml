@@ -14,6 +14,7 @@ nav:
       - tutorials/impedance.md
       - tutorials/tumour.md
       - tutorials/fuzzy.md
+      - tutorials/your-own-model.md
   - Using it:
       - running.md
       - case-files.md
@@ -45,6 +46,7 @@ nav:
   - Printed bone:
       - fuzzy.md
   - Extending it:
+      - your-own-models.md
       - your-own-laws.md
       - architecture.md
   - Reference:

@@ -15,6 +15,7 @@ SUITES = [
     "impedance",
     "tumour",
     "fuzzy",
+    "own_model",
     "surrogates",
     "awkward",
     "studies",

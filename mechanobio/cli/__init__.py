@@ -1,5 +1,6 @@
 """The `mechanobio` command: parse, call, print."""
 
+import gc
 import os
 import signal
 import sys
@@ -44,6 +45,7 @@ def main() -> None:
         say("interrupted: earlier results, and the finished runs of a study, are kept", err=True)
         abandon(status)
         os._exit(status)  # an interrupt inside numba can leave objects that crash when freed
+    gc.freeze()  # or Python would take most of a second to free the libraries as it ends
     sys.exit(status)
 
 

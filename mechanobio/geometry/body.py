@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from mechanobio.core.errors import InputError
 from mechanobio.core.tables import Fault, Table
 from mechanobio.geometry.mesh_table import MeshFile, mesh_in
 from mechanobio.geometry.named_mesh import NamedMesh
 from mechanobio.geometry.primitives import Box, Shell
 from mechanobio.geometry.refinement import as_hexahedra, refined, splits
+
+_MOST_CELLS = 80_000_000
 
 
 class Body(Table):
@@ -22,6 +25,10 @@ class Body(Table):
 
         A refined mesh has straight edges, and its new nodes follow any curved cells.
         """
+        if refinements and not (
+            0 < refinements < 9 and self.hexahedra_count(refinements) < _MOST_CELLS
+        ):
+            raise InputError(f"body: {refinements} refinements give no mesh, or one far too large")
         return _meshed(self._source, refinements, all_hexahedra=False)
 
     def hexahedra(self, refinements: int) -> NamedMesh:
