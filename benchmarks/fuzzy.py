@@ -12,7 +12,7 @@ import pyit2fls as peer
 import mechanobio as mb
 from benchmarks.table import Row, timed
 from mechanobio.models.fuzzy import Fuzzy
-from mechanobio.models.fuzzy.memberships import Term
+from mechanobio.models.fuzzy.memberships import LinguisticTerm
 
 BONE = Path(__file__).parents[1] / "solvers" / "fuzzy" / "bone.toml"
 
@@ -21,7 +21,7 @@ def pyit2fls_of(case: Fuzzy, algorithm: str = "EIASC") -> Callable[..., list[Any
     """From the inputs' values to each output's interval. EIASC is its fastest exact reduction."""
     lag = case.lag or 0
 
-    def fuzzy_set(domain: Any, term: Term) -> Any:
+    def fuzzy_set(domain: Any, term: LinguisticTerm) -> Any:
         if term.sd:
             narrowed = term.sd * sqrt(log(lag) / log(0.01))
             upper, lower = ([term.mean, sd, 1] for sd in (term.sd, narrowed))

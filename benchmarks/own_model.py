@@ -73,13 +73,15 @@ def rows(quick: bool) -> Iterator[Row]:
     ours(2), plain(2, 1)  # compiles
     for cells in (6,) if quick else (6, 14):
         converged = ours(cells, 1e-5)
-        times, masses = zip(
-            timed(partial(ours, cells)), timed(partial(plain, cells, 200)), strict=True
+        seconds, masses = timed(partial(ours, cells))
+        their_seconds, their_masses = timed(partial(plain, cells, 200))
+        our_error, their_error = (
+            np.abs(each / converged - 1).max() for each in (masses, their_masses)
         )
-        our_error, their_error = (np.abs(each / converged - 1).max() for each in masses)
         yield Row(
             f"tumour invasion, {(cells + 1) ** 3:,} unknowns; plain DOLFINx in 800 steps",
-            *times,
+            seconds,
+            their_seconds,
             at_least=2,
             accuracy=f"step error {our_error:.4f} against {their_error:.4f}",
             accurate=bool(our_error <= their_error),

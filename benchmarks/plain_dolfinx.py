@@ -15,12 +15,12 @@ from ufl.algorithms import expand_derivatives
 
 from benchmarks.pocket import Pocket
 from mechanobio.core.arrays import Array
-from mechanobio.mechanics.growth.laws import Hill
+from mechanobio.mechanics.growth.laws import HillGrowth
 
 FILL_STEPS = 10
 
 
-def backward_euler(law: Hill, stretch: Array, old: Array, dt: float) -> tuple[Array, Array]:
+def backward_euler(law: HillGrowth, stretch: Array, old: Array, dt: float) -> tuple[Array, Array]:
     """The Hill law's new growth and its derivative by the stretch, by bracketed Newton."""
     growth, slope = old.copy(), np.zeros_like(old)
     active = stretch / old > law.threshold * (1 + 1e-12)

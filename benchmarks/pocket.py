@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio import Case
-from mechanobio.mechanics.growth.laws import Hill
+from mechanobio.mechanics.growth.laws import HillGrowth
 from mechanobio.mechanics.materials.energies import NeoHookean
 from mechanobio.models.expansion import Expansion
 
@@ -21,7 +21,7 @@ class Pocket:
     volume: float
     mu: float
     lam: float
-    growth: Hill
+    growth: HillGrowth
 
     @classmethod
     def of(cls, case: Case, level: str) -> "Pocket":
@@ -33,7 +33,7 @@ class Pocket:
         assert skin.size
         assert skin.thickness
         assert isinstance(skin.material, NeoHookean)
-        assert isinstance(skin.growth, Hill)
+        assert isinstance(skin.growth, HillGrowth)
         return cls(
             cells=cells,
             size=(*skin.size, skin.thickness),

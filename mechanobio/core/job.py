@@ -14,7 +14,7 @@ from mechanobio.core.parallel import on_root
 from mechanobio.core.simulation import Simulation
 from mechanobio.core.stepping import StepFailed
 from mechanobio.core.threads import one_thread
-from mechanobio.core.vtk_series import Frame, write_frames
+from mechanobio.core.vtk_series import VtkFrame, write_frames
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -74,7 +74,7 @@ class Job:
             raise ComputationError(failure, result)
         return result
 
-    def write_frames(self, label: str, frames: Callable[[], Mapping[str, Frame]]) -> None:
+    def write_frames(self, label: str, frames: Callable[[], Mapping[str, VtkFrame]]) -> None:
         """Write a state that is at no output time, if the run has a folder."""
         if folder := self.folder:
             bodies = frames()

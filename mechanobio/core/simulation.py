@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.stepping import StepFailed, cause_of
-from mechanobio.core.vtk_series import Frame
+from mechanobio.core.vtk_series import VtkFrame
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -37,7 +37,7 @@ class Simulation(ABC):
     def measure(self) -> Mapping[str, Any]:
         """Numbers, arrays or xarray's labelled arrays, by name, and the same on every rank."""
 
-    def frames(self) -> Mapping[str, Frame]:
+    def frames(self) -> Mapping[str, VtkFrame]:
         """Each body's fields, for ParaView. Only rank 0's answer is used."""
         return {}
 

@@ -9,7 +9,7 @@ FIELDS = "fields.pvd"
 FIELD_FRAMES = "fields"
 
 
-class Frame(Protocol):
+class VtkFrame(Protocol):
     """One body's fields at one time."""
 
     @property
@@ -23,7 +23,7 @@ def frame_patterns(body: str, *labels: str, suffix: str = ".vtu") -> tuple[str, 
     return tuple(f"{FIELD_FRAMES}/{body}-{label}{suffix}" for label in ("[0-9]" * 4, *labels))
 
 
-def write_frames(folder: Path, label: str, frames: Mapping[str, Frame]) -> dict[str, Path]:
+def write_frames(folder: Path, label: str, frames: Mapping[str, VtkFrame]) -> dict[str, Path]:
     paths = {}
     for body, frame in frames.items():
         paths[body] = folder / FIELD_FRAMES / f"{body}-{label}{frame.suffix}"
@@ -39,7 +39,7 @@ class VtkSeries:
         self._folder, self._count = folder, 0
         self._listed: dict[str, dict[float, Path]] = {}
 
-    def add(self, time: float, frames: Mapping[str, Frame]) -> None:
+    def add(self, time: float, frames: Mapping[str, VtkFrame]) -> None:
         for body, path in write_frames(self._folder, f"{self._count:04}", frames).items():
             self._listed.setdefault(body, {})[float(time)] = path
         self._count += 1

@@ -10,7 +10,7 @@ from mechanobio.core.parallel import total
 
 
 @dataclass(frozen=True)
-class Correction:
+class NewtonCorrection:
     """What the factorised matrix says should be added to `x`."""
 
     step: Vector
@@ -33,7 +33,7 @@ class Anderson:
         self._moves, self._steps, self._loads = np.zeros((3, depth, size))
         self._gram = np.zeros((depth, depth))
         self._stored = 0
-        self._last: tuple[Vector, Correction] | None = None
+        self._last: tuple[Vector, NewtonCorrection] | None = None
 
     def forget(self) -> None:
         """Drop the history: the matrix has changed."""
@@ -44,7 +44,7 @@ class Anderson:
         """Begin on slightly different equations, keeping what was learnt about their slope."""
         self._last = None
 
-    def advance(self, x: Vector, correction: Correction) -> Vector:
+    def advance(self, x: Vector, correction: NewtonCorrection) -> Vector:
         """The next iterate."""
         if self._last is not None:
             self._learn(x, correction, *self._last)
@@ -57,7 +57,9 @@ class Anderson:
         weights = np.linalg.solve(gram + 1e-9 * np.eye(used), alignment)
         return x + correction.step - weights @ self._moves[:used]
 
-    def _learn(self, x: Vector, new: Correction, previous_x: Vector, old: Correction) -> None:
+    def _learn(
+        self, x: Vector, new: NewtonCorrection, previous_x: Vector, old: NewtonCorrection
+    ) -> None:
         slot = self._stored % len(self._gram)
         self._steps[slot] = new.step - old.step
         self._loads[slot] = new.load - old.load

@@ -17,7 +17,7 @@ import numpy as np
 from mechanobio.core.arrays import Vector
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import StepFailed
-from mechanobio.fem.anderson import Anderson, Correction
+from mechanobio.fem.anderson import Anderson, NewtonCorrection
 from mechanobio.fem.linearisation import Linearisation
 from mechanobio.fem.settings import LinearSolver
 from mechanobio.fem.stiffness import Tangent
@@ -66,7 +66,7 @@ class Convergence:
     strict: bool = True
     """Whether the targets have to be met more closely than that implies."""
 
-    def met(self, state: State, correction: Correction) -> bool:
+    def met(self, state: State, correction: NewtonCorrection) -> bool:
         gaps = np.abs(state.values - self.targets)
         held = not self.strict or (gaps <= _CONSTRAINT_TOLERANCE * np.abs(self.targets)).all()
         return bool(correction.size < self.tolerance and held)
@@ -83,8 +83,8 @@ class Equilibrium:
 
     def start_slack(self) -> None:
         """The next solve starts with no tension to steady it, so its first tangent is damped."""
-        self._safety = len(_REGULARISED_TANGENTS) - 1
-        self._wasted = inf
+        self._regularisation = len(_REGULARISED_TANGENTS) - 1
+        self._excess_iterations = inf
 
     def solve(self, guess: Vector, convergence: Convergence) -> State:
         """The system is left evaluated at the state that is returned. Raises `Diverged`."""
@@ -96,7 +96,7 @@ class Equilibrium:
 
     def _reuse_factors(self, state: State, convergence: Convergence) -> tuple[State, bool]:
         self._anderson.restart()
-        usable = self._wasted < _FACTORISATION_COST
+        usable = self._excess_iterations < _FACTORISATION_COST
         correction = self._kept.correction(state, convergence.targets) if usable else None
         limit = self.effort.factorisations + _MOST_FACTORISATIONS
         gains: list[float] = []
@@ -125,7 +125,7 @@ class Equilibrium:
                 state, correction = self._evaluate(state.x), None
                 continue
 
-            self._wasted = max(self._wasted + 1 - gains[-1] / _GOOD_GAIN, 0)
+            self._excess_iterations = max(self._excess_iterations + 1 - gains[-1] / _GOOD_GAIN, 0)
             needed = log(max(following.size / convergence.tolerance, 1))
             state, correction = (
                 moved,
@@ -143,17 +143,17 @@ class Equilibrium:
     def _factorise(self, state: State) -> bool:
         """Try a bolder tangent than last time, then safer ones until one is positive definite."""
         self._anderson.forget()
-        boldest = max(self._safety - 1, 0)
-        for safety in range(boldest, len(_REGULARISED_TANGENTS)):
+        least = max(self._regularisation - 1, 0)
+        for index in range(least, len(_REGULARISED_TANGENTS)):
             self.effort.factorisations += 1
-            if self._kept.update(state, _REGULARISED_TANGENTS[safety]):
-                self._safety, self._wasted = safety, 0.0
+            if self._kept.update(state, _REGULARISED_TANGENTS[index]):
+                self._regularisation, self._excess_iterations = index, 0.0
                 # Needless damping makes corrections look small, so it may not judge convergence.
-                self._overdamped = safety == boldest > _LIGHTLY_DAMPED
+                self._overdamped = index == least > _LIGHTLY_DAMPED
                 return True
         return False
 
-    def _line_search(self, state: State, correction: Correction) -> tuple[State, float]:
+    def _line_search(self, state: State, correction: NewtonCorrection) -> tuple[State, float]:
         """Shorten a step until the energy along it rises no faster than it fell at the start."""
         count = self._system.size
         direction = correction.step[:count]
@@ -171,7 +171,7 @@ class Equilibrium:
 
     def newton(self, state: State, convergence: Convergence) -> State:
         """From the state last evaluated, with the consistent tangent at each iteration."""
-        self._wasted = last_size = inf
+        self._excess_iterations = last_size = inf
         for _ in range(_MOST_NEWTON_ITERATIONS):
             self.effort.factorisations += 1
             if not self._consistent.update(state, Tangent(exact=True)):
@@ -191,11 +191,11 @@ class Equilibrium:
         return self._system.evaluate(x)
 
     def _diverged(self, cause: str, state: State) -> Diverged:
-        self._wasted = inf
+        self._excess_iterations = inf
         return Diverged(cause, self._system.worst_point(state))
 
 
-def _gain(before: Correction, after: Correction | None) -> float:
+def _gain(before: NewtonCorrection, after: NewtonCorrection | None) -> float:
     if after is None or not before.energy > 0:
         return -inf
     return log(before.energy / after.energy) / 2 if after.energy > 0 else inf

@@ -8,7 +8,7 @@ from dolfinx import fem, la, mesh
 from numpy.typing import NDArray
 
 
-class Field:
+class DisplacementField:
     """A nodal displacement. Arrays over it have a row for each local node, ghosts last."""
 
     def __init__(self, domain: mesh.Mesh) -> None:

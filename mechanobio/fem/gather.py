@@ -6,10 +6,12 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 
 
-def gather(field: Field, in_cells: dict[str, NDArray[np.float64]]) -> tuple[Any, ...] | None:
+def gather(
+    field: DisplacementField, in_cells: dict[str, NDArray[np.float64]]
+) -> tuple[Any, ...] | None:
     """The points, cells, displacements and cell values, in the order in which the mesh was given.
 
     None on other ranks.

@@ -8,8 +8,8 @@ from mpi4py import MPI
 from petsc4py import PETSc
 
 from mechanobio.fem.factorisation import Factorisation
+from mechanobio.fem.grid_coordinates import GridCoordinates
 from mechanobio.fem.krylov import configured, on_vectors
-from mechanobio.fem.lattice import Lattice
 
 _MOST_TO_FACTORISE = 12_000  # unknowns, besides those that no grid coarsens
 # Shares of the diagonal that are added to it.
@@ -25,7 +25,7 @@ _SMOOTHER = {
 
 
 class Hierarchy:
-    def __init__(self, comm: MPI.Intracomm, lattice: Lattice, symmetric: bool) -> None:
+    def __init__(self, comm: MPI.Intracomm, lattice: GridCoordinates, symmetric: bool) -> None:
         self._interpolations: list[PETSc.Mat] = []
         while not self._interpolations or lattice.count_placed(comm) > _MOST_TO_FACTORISE:
             lattice, interpolation = lattice.coarser(comm)

@@ -5,11 +5,11 @@ from mpi4py import MPI
 
 from mechanobio.core.arrays import Vector
 from mechanobio.core.parallel import total
-from mechanobio.fem.anderson import Correction
-from mechanobio.fem.inverse import Inverse
+from mechanobio.fem.anderson import NewtonCorrection
 from mechanobio.fem.settings import LinearSolver
 from mechanobio.fem.stiffness import Tangent
 from mechanobio.fem.system import State, System
+from mechanobio.fem.tangent_solver import TangentSolver
 
 
 class Linearisation:
@@ -17,7 +17,7 @@ class Linearisation:
 
     def __init__(self, system: System, solver: LinearSolver, symmetric: bool) -> None:
         self._system = system
-        self._inverse = Inverse(system, solver, symmetric)
+        self._inverse = TangentSolver(system, solver, symmetric)
 
     def update(self, state: State, tangent: Tangent) -> bool:
         """Factorise at the state last evaluated. False if the matrix will not factorise."""
@@ -38,7 +38,7 @@ class Linearisation:
         changes = total(self._system.comm, state.gradients @ np.vstack([self._responses, move]).T)
         return np.linalg.solve(changes[:, :-1], targets - state.values - changes[:, -1])
 
-    def correction(self, state: State, targets: Vector) -> Correction:
+    def correction(self, state: State, targets: Vector) -> NewtonCorrection:
         """The step that would remove the residual and meet the targets, were the tangent exact."""
         comm, residual = self._system.comm, state.residual
         unconstrained = -self._inverse.solve(residual)
@@ -46,7 +46,7 @@ class Linearisation:
         step = unconstrained + multipliers @ self._responses
         load = multipliers @ self._gradients - residual
         largest = float(total(comm, np.abs(step).max(initial=0), MPI.MAX))
-        return Correction(
+        return NewtonCorrection(
             step=np.append(step, multipliers),
             load=np.append(load, np.zeros_like(multipliers)),
             size=largest / (1 - self._inverse.shortfall),

@@ -7,9 +7,9 @@ from mpi4py import MPI
 from petsc4py import PETSc
 
 from mechanobio.core.arrays import Vector
+from mechanobio.fem.grid_coordinates import GridCoordinates
 from mechanobio.fem.hierarchy import Hierarchy
 from mechanobio.fem.krylov import krylov, solved
-from mechanobio.fem.lattice import Lattice
 
 ERROR_LEFT = 0.45  # by one rough solve, which the iteration around it makes up for
 _TRIAL_TOLERANCE = 1e-3
@@ -23,7 +23,7 @@ class Multigrid:
     That is linear and symmetric, as Anderson acceleration needs. Any other is solved by GMRES.
     """
 
-    def __init__(self, comm: MPI.Intracomm, lattice: Lattice, symmetric: bool) -> None:
+    def __init__(self, comm: MPI.Intracomm, lattice: GridCoordinates, symmetric: bool) -> None:
         self.cycles = 1.0
         """How many one rough solve takes, as far as the last update could tell."""
         self._comm, self._symmetric = comm, symmetric

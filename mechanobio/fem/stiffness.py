@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from petsc4py import PETSc
 from scipy import sparse
 
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.matrices import with_pattern
 
 _CELLS_AT_ONCE = 256
@@ -28,13 +28,13 @@ class Tangent:
     """A membrane tension to add, as a fraction of the shear modulus."""
 
 
-class Stiffness:
+class TangentAssembler:
     """Sums forms over single fields, whose pattern is fixed, and couplings, whose pattern moves."""
 
-    def __init__(self, comm: MPI.Comm, fields: Sequence[Field]) -> None:
+    def __init__(self, comm: MPI.Comm, fields: Sequence[DisplacementField]) -> None:
         self._comm = comm
         self._size = sum(field.free.size for field in fields)
-        self._blocks: dict[Field, la.MatrixCSR] = {}
+        self._blocks: dict[DisplacementField, la.MatrixCSR] = {}
         self._couplings: list[sparse.coo_array] = []
         self._of_forms: PETSc.Mat | None = None
 
@@ -43,14 +43,14 @@ class Stiffness:
         for block in self._blocks.values():
             block.set_value(0.0)
 
-    def add_form(self, field: Field, form: fem.Form) -> None:
+    def add_form(self, field: DisplacementField, form: fem.Form) -> None:
         """A field's first form has to cover all its cells: it fixes the pattern."""
         if field not in self._blocks:
             self._blocks[field] = fem.create_matrix(form)
         fem.assemble_matrix(self._blocks[field], form)
 
     def add_cell_products(
-        self, field: Field, left: NDArray[np.float64], right: NDArray[np.float64]
+        self, field: DisplacementField, left: NDArray[np.float64], right: NDArray[np.float64]
     ) -> None:
         """Add, for each cell, its rows of `left` transposed times its rows of `right`."""
         cells, add = field.space.dofmap.list, self._blocks[field].add
@@ -64,7 +64,7 @@ class Stiffness:
         self._couplings.append(entries)
 
     def add_at_nodes(
-        self, field: Field, nodes: NDArray[np.intp], blocks: NDArray[np.float64]
+        self, field: DisplacementField, nodes: NDArray[np.intp], blocks: NDArray[np.float64]
     ) -> None:
         """Add a 3 x 3 block on the diagonal at each node, or one block at all of them."""
         rows, blocks = np.broadcast_arrays(field.rows[nodes][..., None], blocks)
@@ -92,7 +92,9 @@ class Stiffness:
         return with_pattern(self._comm, (self._size, self._size), rows, columns)
 
 
-def _pattern(field: Field, block: la.MatrixCSR) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def _pattern(
+    field: DisplacementField, block: la.MatrixCSR
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The global row and column of each of a block's values. PETSc skips negative ones."""
     # The pattern also has columns for other ranks' cells, which stay zero on this rank.
     nodes = len(field.rows)

@@ -12,30 +12,30 @@ from petsc4py import PETSc
 
 from mechanobio.core.arrays import Vector
 from mechanobio.core.parallel import total
-from mechanobio.fem.field import Field
-from mechanobio.fem.lattice import Lattice
-from mechanobio.fem.stiffness import Stiffness, Tangent
+from mechanobio.fem.field import DisplacementField
+from mechanobio.fem.grid_coordinates import GridCoordinates
+from mechanobio.fem.stiffness import Tangent, TangentAssembler
 
 
 class Part(Protocol):
     """Something that stores energy: a solid, a membrane, a contact."""
 
-    def add_forces(self, forces: Mapping[Field, Vector]) -> None:
+    def add_forces(self, forces: Mapping[DisplacementField, Vector]) -> None:
         """Add this rank's share of the internal forces, at the fields' present displacements."""
 
-    def add_stiffness(self, stiffness: Stiffness, tangent: Tangent) -> None:
+    def add_stiffness(self, stiffness: TangentAssembler, tangent: Tangent) -> None:
         """Add the derivative of the forces that were last computed."""
 
 
-class Constraint(Protocol):
+class KinematicConstraint(Protocol):
     """A quantity that is held at a target by a Lagrange multiplier."""
 
-    field: Field
+    field: DisplacementField
 
     def add_gradient(self, gradient: Vector) -> float:
         """Add this rank's share of the quantity's gradient, and return its share of the value."""
 
-    def add_stiffness(self, stiffness: Stiffness, multiplier: float) -> None:
+    def add_stiffness(self, stiffness: TangentAssembler, multiplier: float) -> None:
         """Add minus the multiplier times the quantity's second derivative."""
 
 
@@ -65,9 +65,9 @@ class System:
     def __init__(
         self,
         comm: MPI.Intracomm,
-        fields: Sequence[Field],
+        fields: Sequence[DisplacementField],
         parts: Sequence[Part],
-        constraints: Sequence[Constraint] = (),
+        constraints: Sequence[KinematicConstraint] = (),
     ) -> None:
         self.comm = comm
         self._fields = fields
@@ -82,7 +82,7 @@ class System:
             field.number_from(first + span.start)
         self._work = {field: field.new_vector() for field in fields}
         self._arrays = {field: vector.array for field, vector in self._work.items()}
-        self._stiffness = Stiffness(self.comm, fields)
+        self._stiffness = TangentAssembler(self.comm, fields)
 
     def at_rest(self) -> Vector:
         return np.zeros(self.size + len(self._constraints))
@@ -93,14 +93,14 @@ class System:
             [*(each.displacement.ravel()[each.free] for each in self._fields), multipliers]
         )
 
-    def lattice(self) -> Lattice | None:
+    def lattice(self) -> GridCoordinates | None:
         """The unknowns on the grid of the one field that has any."""
         spacings = [each.spacing for each in self._fields if each.spacing is not None]
         if not spacings:
             return None
         places = [each.places[each.free // 3] for each in self._fields]
         components = [each.free % 3 for each in self._fields]
-        return Lattice(np.concatenate(places), np.concatenate(components), spacings[0])
+        return GridCoordinates(np.concatenate(places), np.concatenate(components), spacings[0])
 
     def evaluate(self, x: Vector) -> State:
         """Move the fields to `x`, and compute the forces there."""
@@ -144,7 +144,7 @@ class System:
                 candidates.append((imbalance[span][worst], tuple(point)))
         return np.array(max(self.comm.allreduce(candidates))[1])
 
-    def _collect(self, field: Field, into: Vector) -> None:
+    def _collect(self, field: DisplacementField, into: Vector) -> None:
         """Sum a field's work vector over the ranks, move its free part `into`, and zero it."""
         self._work[field].scatter_reverse(la.InsertMode.add)
         into[self._spans[field]] = self._arrays[field][field.free]

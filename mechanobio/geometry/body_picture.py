@@ -14,7 +14,7 @@ from PIL import Image
 
 from mechanobio.core.arrays import Array
 from mechanobio.core.figures import CURVE_COLOUR, save, styled
-from mechanobio.geometry.frame import Frame
+from mechanobio.geometry.frame import CoordinateFrame
 from mechanobio.geometry.polygons import vector_areas
 
 _LIGHT = np.array([0, 0.6, 0.8])  # from above the eye
@@ -38,7 +38,7 @@ class BodyPicture:
         azimuth, elevation = np.radians(view)
         right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
         eye = np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)])
-        self._view = Frame(np.zeros(3), np.array([right, np.cross(eye, right), eye]))
+        self._view = CoordinateFrame(np.zeros(3), np.array([right, np.cross(eye, right), eye]))
 
         self._figure = figure = Figure(figsize=(11, 4.4), dpi=130)
         self._scene = figure.add_axes((0.01, 0.16, 0.6, 0.74), aspect="equal")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def errors_named_after(path: Path) -> Iterator[None]:
     """Start each `ValueError` with the path, and make the system's complaints into one."""
     try:
         yield

@@ -8,13 +8,13 @@ from mechanobio.core.arrays import Array
 
 
 @dataclass(frozen=True)
-class Frame:
+class CoordinateFrame:
     origin: Array
     axes: Array
     """As rows."""
 
     @classmethod
-    def facing(cls, origin: Array, normal: Array) -> "Frame":
+    def facing(cls, origin: Array, normal: Array) -> "CoordinateFrame":
         """Its z is this unit vector, and its x as near to the world's as that allows."""
         guide = np.eye(3)[int(abs(normal[0]) > 0.9)]
         across = guide - (guide @ normal) * normal

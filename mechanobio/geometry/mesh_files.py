@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mechanobio.geometry.files import blaming
+from mechanobio.geometry.files import errors_named_after
 from mechanobio.geometry.formats.abaqus import read_inp
 from mechanobio.geometry.formats.assemble import assemble
 from mechanobio.geometry.formats.contents import Contents, check_file
@@ -19,7 +19,10 @@ __all__ = ["quality", "read_mesh"]
 
 def read_mesh(path: Path, millimetres_per_unit: float, part: str | None = None) -> NamedMesh:
     """In mm. `part` is a part or an instance of an Abaqus deck, or a grid of an XDMF file."""
-    with blaming(path), np.errstate(all="ignore"):  # what is not finite gets its own message
+    with (
+        errors_named_after(path),
+        np.errstate(all="ignore"),
+    ):  # what is not finite gets its own message
         check_file(path)
         if path.stat().st_size == 0:
             raise ValueError("the file is empty")

@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 
 from mechanobio.geometry.files import decoding
 
-type Image = NDArray[Any]
+type Slice = NDArray[Any]
 
 
 @dataclass(frozen=True)
 class _Slice:
     name: str
     layout: tifffile.TiffPage
-    read: Callable[[], Image]
+    read: Callable[[], Slice]
 
     @property
     def size(self) -> str:
@@ -41,7 +41,7 @@ class Stack:
         self._slices = slices
         self.shape = (len(slices), first.layout.imagelength, first.layout.imagewidth)
 
-    def __iter__(self) -> Iterator[Image]:
+    def __iter__(self) -> Iterator[Slice]:
         return map(_grey, self._slices)
 
 
@@ -125,7 +125,7 @@ def _pages(tiff: tifffile.TiffFile) -> list[_Slice]:
     ]
 
 
-def _grey(source: _Slice) -> Image:
+def _grey(source: _Slice) -> Slice:
     layout = source.layout
     with decoding(source.name):
         planes = np.moveaxis(source.read().reshape(layout.shaped), -1, 0)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.rows import distinct_rows
 from mechanobio.geometry.connectivity import connected_components
-from mechanobio.geometry.files import blaming, decoding
+from mechanobio.geometry.files import decoding, errors_named_after
 from mechanobio.geometry.polygons import edge_keys
 
 MOST_TRIANGLES = 5_000_000
@@ -59,7 +59,7 @@ class Surface:
 
 def read_surface(path: Path, millimetres_per_unit: float) -> Surface:
     """In mm, with coincident points joined, and without triangles that collapse or stray."""
-    with blaming(path):
+    with errors_named_after(path):
         corners = _read_corners(path)
         _check_count(len(corners))
         if (broken := ~np.isfinite(corners).all(axis=(1, 2))).any():
@@ -67,7 +67,7 @@ def read_surface(path: Path, millimetres_per_unit: float) -> Surface:
         points = corners.reshape(-1, 3)
         first, point_of = distinct_rows(points)
         points = points[first].astype(np.float64) * millimetres_per_unit
-        return _without_needles(_sewn(_compact(points, point_of.reshape(-1, 3))))
+        return _without_slivers(_welded(_compact(points, point_of.reshape(-1, 3))))
 
 
 def _read_corners(path: Path) -> NDArray[np.floating]:
@@ -129,7 +129,7 @@ def _compact(points: Array, triangles: Indices) -> Surface:
     return Surface(points[used], (np.cumsum(used) - 1)[triangles])
 
 
-def _sewn(surface: Surface) -> Surface:
+def _welded(surface: Surface) -> Surface:
     """Join the points that rounding has parted. Only rims move, so that fine detail survives."""
     ends, edge_of = surface.edges
     rim = np.unique(ends[np.bincount(edge_of.ravel()) == 1])
@@ -144,7 +144,7 @@ def _sewn(surface: Surface) -> Surface:
     return _compact(surface.points[first], labels[surface.triangles])
 
 
-def _without_needles(surface: Surface) -> Surface:
+def _without_slivers(surface: Surface) -> Surface:
     """A triangle with no width stays only where it closes a seam."""
     edge_of = surface.edges[1]
     loose = np.flatnonzero((np.bincount(edge_of.ravel())[edge_of] == 1).any(axis=1))

@@ -11,7 +11,7 @@ from mpi4py import MPI
 from mechanobio.core.arrays import Vector
 from mechanobio.core.stepping import Stepper
 from mechanobio.fem.equilibrium import Convergence, Equilibrium
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.gather import collect
 from mechanobio.fem.system import Part, State, System
 from mechanobio.mechanics.loads.cavity import Cavity
@@ -58,7 +58,7 @@ class GrowingBody:
         cavities: Sequence[Cavity] = (),
         contacts: Sequence[PenaltyContact] = (),
         parts: Sequence[Part] = (),
-        attached: Sequence[Field] = (),
+        attached: Sequence[DisplacementField] = (),
         internal_variables: Sequence[InternalVariables] = (),
         check: Callable[[State], None] = lambda _: None,
     ) -> None:

@@ -23,7 +23,7 @@ def length(vector: Expr) -> Expr:
     return ufl.sqrt(ufl.inner(vector, vector))
 
 
-class Split(ABC):
+class GrowthKinematics(ABC):
     """One way to grow, by one or more growth variables."""
 
     dimensions: ClassVar[tuple[int, ...]]
@@ -34,7 +34,7 @@ class Split(ABC):
         """What drives each growth variable, and then any other that the history records."""
 
     @abstractmethod
-    def ungrowth(self, growths: Sequence[Expr]) -> Expr:
+    def Fg_inv(self, growths: Sequence[Expr]) -> Expr:
         """The inverse of Fg."""
 
     @abstractmethod
@@ -46,7 +46,7 @@ class Split(ABC):
         """The part of the first Piola-Kirchhoff stress P that acts across a sheet, as Cauchy's."""
 
 
-class InVolume(Split):
+class VolumeGrowth(GrowthKinematics):
     """Fg = growth^(1/3) I."""
 
     dimensions = (3,)
@@ -54,7 +54,7 @@ class InVolume(Split):
     def stretches(self, F: Expr) -> list[Expr]:
         return [ufl.det(F)]
 
-    def ungrowth(self, growths: Sequence[Expr]) -> Expr:
+    def Fg_inv(self, growths: Sequence[Expr]) -> Expr:
         return growths[0] ** (-1 / 3) * ufl.Identity(3)
 
     def grown_volume(self, growths: Sequence[Expr]) -> Expr:
@@ -65,7 +65,7 @@ class InVolume(Split):
 
 
 @dataclass(frozen=True, eq=False)
-class InArea(Split):
+class AreaGrowth(GrowthKinematics):
     """Fg = sqrt(growth) (I - N N) + N N, which is equation 2 of the skin-growth paper.
 
     As meshed, the sheet already has an elastic area stretch and thickness stretch.
@@ -75,18 +75,18 @@ class InArea(Split):
 
     normal: Expr
     prestretch: Expr
-    thinning: Expr
+    thickness_stretch: Expr
 
     def stretches(self, F: Expr) -> list[Expr]:
         return [area_stretch(F, self.normal)]
 
-    def ungrowth(self, growths: Sequence[Expr]) -> Expr:
+    def Fg_inv(self, growths: Sequence[Expr]) -> Expr:
         NN = ufl.outer(self.normal, self.normal)
         in_plane = ufl.sqrt(self.prestretch / growths[0])
-        return in_plane * (ufl.Identity(3) - NN) + self.thinning * NN
+        return in_plane * (ufl.Identity(3) - NN) + self.thickness_stretch * NN
 
     def grown_volume(self, growths: Sequence[Expr]) -> Expr:
-        return ufl.product(growths) / (self.prestretch * self.thinning)
+        return ufl.product(growths) / (self.prestretch * self.thickness_stretch)
 
     def normal_stress(self, F: Expr, P: Expr) -> Expr:
         across = ufl.cofac(F) * self.normal
@@ -94,7 +94,7 @@ class InArea(Split):
 
 
 @dataclass(frozen=True, eq=False)
-class AlongAndAcross(InArea):
+class OrthotropicGrowth(AreaGrowth):
     """Fg = along a a + across s s + N N, for a unit fibre a in the sheet and s = N x a."""
 
     dimensions = (1, 1, 2)
@@ -108,8 +108,8 @@ class AlongAndAcross(InArea):
     def stretches(self, F: Expr) -> list[Expr]:
         return [*(length(F * axis) for axis in self._axes), *super().stretches(F)]
 
-    def ungrowth(self, growths: Sequence[Expr]) -> Expr:
-        inverse = self.thinning * ufl.outer(self.normal, self.normal)
+    def Fg_inv(self, growths: Sequence[Expr]) -> Expr:
+        inverse = self.thickness_stretch * ufl.outer(self.normal, self.normal)
         for axis, growth in zip(self._axes, growths, strict=True):
             inverse += ufl.sqrt(self.prestretch) / growth * ufl.outer(axis, axis)
         return inverse

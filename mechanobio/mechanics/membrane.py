@@ -6,17 +6,17 @@ import ufl
 from dolfinx import fem
 
 from mechanobio.core.arrays import Vector
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.jit import compile_form
 from mechanobio.fem.parameters import Parameters
-from mechanobio.fem.stiffness import Stiffness, Tangent
+from mechanobio.fem.stiffness import Tangent, TangentAssembler
 from mechanobio.mechanics.kinematics import area_stretch, deformation_gradient
 
 
 class Membrane:
     """A surface in plane stress. Its cells' nodes go round so that `normal` points outward."""
 
-    def __init__(self, field: Field, shear_modulus: float, thickness: float) -> None:
+    def __init__(self, field: DisplacementField, shear_modulus: float, thickness: float) -> None:
         self.field = field
         self.dx = ufl.dx(domain=field.mesh, degree=3)
         tangents = ufl.Jacobian(field.mesh)
@@ -38,9 +38,9 @@ class Membrane:
             ufl.derivative(residual, field.function, field.trial) + damping
         )
 
-    def add_forces(self, forces: Mapping[Field, Vector]) -> None:
+    def add_forces(self, forces: Mapping[DisplacementField, Vector]) -> None:
         fem.assemble_vector(forces[self.field], self._residual)
 
-    def add_stiffness(self, stiffness: Stiffness, tangent: Tangent) -> None:
+    def add_stiffness(self, stiffness: TangentAssembler, tangent: Tangent) -> None:
         self._parameters["damping"] = tangent.damping
         stiffness.add_form(self.field, self._tangent)

@@ -16,26 +16,26 @@ from mechanobio.core.arrays import Array, Vector
 from mechanobio.core.errors import InputError
 from mechanobio.core.keys import format_key
 from mechanobio.core.parallel import total
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.jit import compile_form
 from mechanobio.fem.parameters import Parameters
 from mechanobio.fem.quadrature import GaussPoints
-from mechanobio.fem.stiffness import Stiffness, Tangent
+from mechanobio.fem.stiffness import Tangent, TangentAssembler
 from mechanobio.fem.symbols import Expr, variable
 from mechanobio.mechanics.growth.history import GrowthHistory, TwoStretchHistory
 from mechanobio.mechanics.growth.laws import GrowthLaw, TwoStretches
 from mechanobio.mechanics.kinematics import (
-    AlongAndAcross,
-    InArea,
-    InVolume,
-    Split,
+    AreaGrowth,
+    GrowthKinematics,
+    OrthotropicGrowth,
+    VolumeGrowth,
     deformation_gradient,
     length,
 )
 from mechanobio.mechanics.materials.energies import Fibred, StrainEnergy
 
 _DIRECTION = ("_x", "_y", "_z")
-_MOST_THINNING_STEPS = 50
+_MOST_THICKNESS_ITERATIONS = 50
 
 
 class GrowingSolid:
@@ -48,7 +48,7 @@ class GrowingSolid:
 
     def __init__(
         self,
-        field: Field,
+        field: DisplacementField,
         material: StrainEnergy,
         law: GrowthLaw,
         normal: Expr | None,
@@ -76,9 +76,9 @@ class GrowingSolid:
         )
         J_bar, self._J_bar = gauss.cell_coefficient()
         p_bar, self._p_bar = gauss.cell_coefficient()
-        thinning, self._thinning = gauss.cell_coefficient()
+        thickness_stretch, self._thickness_stretch = gauss.cell_coefficient()
         stiffness, stiffnesses = gauss.cell_coefficient()
-        for ones in (*self._growths, self._J_bar, self._thinning, stiffnesses):
+        for ones in (*self._growths, self._J_bar, self._thickness_stretch, stiffnesses):
             ones.fill(1.0)
 
         symbolic = material.with_symbols(self._parameters[name] for name in material.parameters())
@@ -86,16 +86,18 @@ class GrowingSolid:
         if isinstance(symbolic, Fibred):
             fibre = self._fibre(material, normal)
             symbolic = symbolic.along(fibre)
-        split: Split = InVolume()
+        kinematics: GrowthKinematics = VolumeGrowth()
         if isinstance(law, TwoStretches):
             assert fibre is not None, "two stretches need a material with a direction"
-            split = AlongAndAcross(normal, self._parameters["_prestretch"], thinning, fibre)
+            kinematics = OrthotropicGrowth(
+                normal, self._parameters["_prestretch"], thickness_stretch, fibre
+            )
         elif normal is not None:
-            split = InArea(normal, self._parameters["_prestretch"], thinning)
+            kinematics = AreaGrowth(normal, self._parameters["_prestretch"], thickness_stretch)
 
-        self._derive(symbolic, stiffness, split, J_bar, p_bar, growths)
+        self._derive(symbolic, stiffness, kinematics, J_bar, p_bar, growths)
         if prestretch != 1:
-            self._thin(prestretch)
+            self._solve_thickness_stretch(prestretch)
         if factors:
             stiffnesses[:] = factors[0]
 
@@ -115,7 +117,7 @@ class GrowingSolid:
         self,
         material: StrainEnergy,
         stiffness: Expr,
-        split: Split,
+        kinematics: GrowthKinematics,
         J_bar: Expr,
         p_bar: Expr,
         growths: Sequence[Expr],
@@ -126,9 +128,9 @@ class GrowingSolid:
 
         def response(scale: Expr) -> tuple[Expr, Expr, Expr]:
             """The energy, the pressure (positive in tension) and the stress, if F-bar = scale F."""
-            to_elastic = scale * split.ungrowth(growths)
+            to_elastic = scale * kinematics.Fg_inv(growths)
             Fe = variable(F * to_elastic, label=1)
-            energy = stiffness * split.grown_volume(growths) * material.strain_energy(Fe)
+            energy = stiffness * kinematics.grown_volume(growths) * material.strain_energy(Fe)
             # By Fe alone: if UFL differentiates through F-bar too, the tangent is half as fast.
             by_Fe = ufl.diff(energy, Fe)
             mean = ufl.inner(by_Fe, Fe) / 3
@@ -147,11 +149,11 @@ class GrowingSolid:
         damping = self._parameters["_tension"] * ufl.inner(test, trial) * gauss.dx
         self._pointwise_tangent = compile_form(tangent + damping)
 
-        stretches = split.stretches(F)
-        self._dimensions = split.dimensions
+        stretches = kinematics.stretches(F)
+        self._dimensions = kinematics.dimensions
         self._stretches_and_J = gauss.compile(ufl.as_vector([*stretches, J]))
         self._bulk_modulus_and_normal_stress = gauss.compile(
-            ufl.as_vector([ufl.diff(pressure, J_bar), split.normal_stress(F, stress)])
+            ufl.as_vector([ufl.diff(pressure, J_bar), kinematics.normal_stress(F, stress)])
         )
 
         def by_displacement(quantity: Expr) -> Expr:
@@ -168,36 +170,41 @@ class GrowingSolid:
         forces = [ufl.diff(energy, growth) for growth in growths]
         distortions = [
             ufl.ln(stretch) - dimension / 3 * ufl.ln(J)
-            for stretch, dimension, _ in zip(stretches, split.dimensions, growths, strict=False)
+            for stretch, dimension, _ in zip(
+                stretches, kinematics.dimensions, growths, strict=False
+            )
         ]
         self._growth_gradients = gauss.compile(
             ufl.as_vector([by_displacement(each) for each in (*forces, *distortions)])
         )
 
-    def _thin(self, prestretch: float) -> None:
+    def _solve_thickness_stretch(self, prestretch: float) -> None:
         """Find each cell's thickness stretch by Newton's method, from that which keeps volume."""
 
-        def normal_stress(thinning: Array) -> Array:
-            self._thinning[:] = thinning
+        def normal_stress(thickness_stretch: Array) -> Array:
+            self._thickness_stretch[:] = thickness_stretch
             self._p_bar[:] = self.gauss.mean(self._pressure())
             return self.gauss.mean(self._bulk_modulus_and_normal_stress())[:, 1]
 
-        thinning, nudge = np.full_like(self._thinning, 1 / prestretch), 1e-7
-        for _ in range(_MOST_THINNING_STEPS):
+        thickness_stretch, nudge = np.full_like(self._thickness_stretch, 1 / prestretch), 1e-7
+        for _ in range(_MOST_THICKNESS_ITERATIONS):
             with np.errstate(all="ignore"):
-                beside, here = normal_stress(thinning * (1 + nudge)), normal_stress(thinning)
+                beside, here = (
+                    normal_stress(thickness_stretch * (1 + nudge)),
+                    normal_stress(thickness_stretch),
+                )
                 step = np.clip(nudge * here / (here - beside), -0.2, 0.2)
             if not total(self.field.mesh.comm, np.sum(~(np.abs(step) < 1e-12))):
                 return
-            thinning *= 1 + step
+            thickness_stretch *= 1 + step
         raise InputError(f"the material cannot bear a prestretch of {prestretch:g}")
 
-    def add_forces(self, forces: Mapping[Field, Vector]) -> None:
+    def add_forces(self, forces: Mapping[DisplacementField, Vector]) -> None:
         *stretches, J = np.moveaxis(self._stretches_and_J(), -1, 0)
         self._J_bar[:] = self.gauss.mean(J)
         with np.errstate(all="ignore"):  # an inverted cell gives NaN forces, and the step is cut
             scale = np.cbrt(self._J_bar[:, None] / J, out=self._scale)
-            self.history.respond(
+            self.history.update_trial(
                 *(each * scale**n for each, n in zip(stretches, self._dimensions, strict=True))
             )
             for growth, history in zip(self._growths, self.history.variables, strict=True):
@@ -205,7 +212,7 @@ class GrowingSolid:
             self._p_bar[:] = self.gauss.mean(self._pressure())
         fem.assemble_vector(forces[self.field], self._residual)
 
-    def add_stiffness(self, stiffness: Stiffness, tangent: Tangent) -> None:
+    def add_stiffness(self, stiffness: TangentAssembler, tangent: Tangent) -> None:
         """A form has no words for a cell's mean, so J-bar and p-bar enter by the chain rule."""
         bulk_modulus, normal_stress = self.gauss.mean(self._bulk_modulus_and_normal_stress()).T
         J_gradient, coupling = np.moveaxis(self.gauss.mean(self._volume_gradients()), 1, 0)

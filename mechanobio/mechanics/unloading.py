@@ -7,8 +7,8 @@ import numpy as np
 from mechanobio.core.arrays import Vector
 from mechanobio.core.stepping import Stepper
 from mechanobio.fem.equilibrium import Convergence, Equilibrium
-from mechanobio.fem.field import Field
-from mechanobio.fem.stiffness import Stiffness, Tangent
+from mechanobio.fem.field import DisplacementField
+from mechanobio.fem.stiffness import Tangent, TangentAssembler
 from mechanobio.fem.system import Part, System
 from mechanobio.mechanics.body import GrowingBody
 
@@ -19,16 +19,16 @@ _TOLERANCE, _LAST_TOLERANCE = 0.01, 0.001
 class _DeadLoad:
     """The forces that would hold some parts as they stand, times `share`."""
 
-    def __init__(self, field: Field, parts: list[Part]) -> None:
+    def __init__(self, field: DisplacementField, parts: list[Part]) -> None:
         self.share, self._field = 1.0, field
         self._forces = np.zeros(field.displacement.size)
         for part in parts:
             part.add_forces({field: self._forces})
 
-    def add_forces(self, forces: Mapping[Field, Vector]) -> None:
+    def add_forces(self, forces: Mapping[DisplacementField, Vector]) -> None:
         forces[self._field] -= self.share * self._forces
 
-    def add_stiffness(self, stiffness: Stiffness, tangent: Tangent) -> None:
+    def add_stiffness(self, stiffness: TangentAssembler, tangent: Tangent) -> None:
         pass
 
 

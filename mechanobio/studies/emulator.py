@@ -22,7 +22,7 @@ from mechanobio.core.results import (
 )
 from mechanobio.core.spreadsheets import Columns, Spreadsheet
 from mechanobio.studies.analysis.failure_region import FailureRegion
-from mechanobio.studies.analysis.labelled import Labelled
+from mechanobio.studies.analysis.labelled import LabelledSurrogate
 from mechanobio.studies.analysis.propagation import forecast, propagate
 from mechanobio.studies.analysis.responses import Responses
 from mechanobio.studies.analysis.sensitivity import sobol
@@ -38,7 +38,7 @@ SURROGATE = "surrogate.nc"
 
 
 @dataclass(frozen=True, repr=False)
-class Emulator(Labelled):
+class Emulator(LabelledSurrogate):
     held_out_points: Array
     held_out: Array
     description: str

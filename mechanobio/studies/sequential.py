@@ -15,12 +15,12 @@ from mechanobio.core.spreadsheets import Columns, Spreadsheet
 from mechanobio.core.uncertain import MOST_EMUKIT_RUNS, MOST_FITTED_RUNS
 from mechanobio.studies.adaptive import NO_POINTS, Strategy, adapt, on_level
 from mechanobio.studies.analysis.failure_region import FailureRegion
-from mechanobio.studies.analysis.labelled import Labelled
+from mechanobio.studies.analysis.labelled import LabelledSurrogate
 from mechanobio.studies.analysis.responses import Responses
 from mechanobio.studies.campaign.functions import Function
 from mechanobio.studies.campaign.runs import Runs
 from mechanobio.studies.campaign.sampling import Campaign, campaign_of, warn_of_failures
-from mechanobio.studies.focus import Focus
+from mechanobio.studies.design_criterion import DesignCriterion
 from mechanobio.surrogates.arrays import Array
 
 SECONDS_IN_A_DAY = 86_400
@@ -84,15 +84,15 @@ class _VarianceReduction(Strategy):
         is_emukit = self.campaign.study.method.startswith("emukit")
         return bool(after.sum() > MOST_EMUKIT_RUNS if is_emukit else after.max() > MOST_FITTED_RUNS)
 
-    def _focus(self) -> Focus:
-        model = Labelled(self.surrogate, self.space, self._template, FailureRegion([], []))
+    def _focus(self) -> DesignCriterion:
+        model = LabelledSurrogate(self.surrogate, self.space, self._template, FailureRegion([], []))
         random = np.random.default_rng(
             [self.campaign.study.seed, len(self.campaign.plan.quantiles)]
         )
         if self._measurements is None:
-            return Focus.on_the_prior(model, random)
+            return DesignCriterion.on_the_prior(model, random)
         sheet = Spreadsheet.given(self._measurements, model.column_names())
-        return Focus.on_the_posterior(model, sheet, random)
+        return DesignCriterion.on_the_posterior(model, sheet, random)
 
 
 def refine(

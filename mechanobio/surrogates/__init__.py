@@ -14,7 +14,7 @@ from mechanobio.surrogates.auto import Auto
 from mechanobio.surrogates.bayesian import Bayesian
 from mechanobio.surrogates.data import Data
 from mechanobio.surrogates.emukit_fit import EmukitFit
-from mechanobio.surrogates.emukit_model import AcrossLevels, FinestImprovement
+from mechanobio.surrogates.emukit_interfaces import AcrossLevels, FinestImprovement
 from mechanobio.surrogates.fitting import AnyMethod, Fit, Recipe
 from mechanobio.surrogates.methods import (
     Emukit,

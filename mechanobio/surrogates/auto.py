@@ -11,7 +11,7 @@ from mechanobio.surrogates.kernels import Term
 from mechanobio.surrogates.methods import Method, Task
 from mechanobio.surrogates.noise import is_mostly_noise, is_noisy, with_noise
 from mechanobio.surrogates.risk import log_risk
-from mechanobio.surrogates.structure import Link, Nodes, Structure
+from mechanobio.surrogates.structure import HyperparameterNodes, Link, Structure
 from mechanobio.surrogates.warp_search import likeliest_warp
 from mechanobio.surrogates.warping import PLAIN, Warp
 
@@ -28,7 +28,7 @@ class Auto(Method):
 
     name: Literal["auto"] = "auto"
 
-    def choose(self, task: Task) -> list[Nodes]:
+    def choose(self, task: Task) -> list[HyperparameterNodes]:
         task = replace(task, warp=Warp(plateaus=True))
         options = [_Option(task)]
         if not task.noisy and (warp := likeliest_warp(replace(task, noisy=False))):
@@ -51,11 +51,11 @@ class _Option:
         self._task, self._candidates = task, candidates
 
     def log_risk(self) -> float:
-        below = self._task.footing.warp_below or PLAIN
+        below = self._task.level_data.warp_below or PLAIN
         differs = below.is_linear != self._task.warp.is_linear
         return self._log_risks.min() + _CHANGE_OF_WARP * differs
 
-    def mixture(self) -> list[Nodes]:
+    def mixture(self) -> list[HyperparameterNodes]:
         task, alone = self._task, self._task.is_alone
         nodes = _NODES_FOR_ONE_OUTPUT if alone else _NODES_FOR_A_GROUP
         least = _LEAST_SHARE_FOR_ONE_OUTPUT if alone else _LEAST_SHARE_FOR_A_GROUP
@@ -73,7 +73,7 @@ class _Option:
         if not alone and links[:2] == ["scaled", "offset"]:
             shares[0] = max(shares[0], _MOST_TEMPERING * shares[1])
         return [
-            candidate.with_its_doubts(share, nodes, task.random).under(task.warp)
+            candidate.sample_hyperparameters(share, nodes, task.random).under(task.warp)
             for candidate, share in zip(self._candidates, shares / shares.sum(), strict=True)
             if share
         ]
@@ -114,6 +114,6 @@ def _structures(task: Task) -> list[Structure]:
 
 def _lies_on_a_plateau(task: Task) -> bool:
     """With all its runs, which a constant then fits perfectly, though the level below rises."""
-    return bool(task.footing.censored(replace(task.warp, censored=True)).all()) and not np.ptp(
+    return bool(task.level_data.censored(replace(task.warp, censored=True)).all()) and not np.ptp(
         task.runs.y
     )

@@ -15,18 +15,18 @@ from mechanobio.core.errors import InputError
 from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.integration import (
     GRID_DIMENSIONS,
-    by_sampling,
+    grid_quadrature,
     log_integral,
-    on_a_grid,
-    thinned,
+    mcmc_draws,
+    systematic_resample,
 )
 from mechanobio.surrogates.kernels import Term
 from mechanobio.surrogates.methods import Method, Task
-from mechanobio.surrogates.posterior import Posterior
+from mechanobio.surrogates.posterior import HyperparameterPosterior
 from mechanobio.surrogates.profiles import Profile
-from mechanobio.surrogates.regression import Design
+from mechanobio.surrogates.regression import DesignMatrices
 from mechanobio.surrogates.selection import representative_outputs
-from mechanobio.surrogates.structure import Nodes, Structure
+from mechanobio.surrogates.structure import HyperparameterNodes, Structure
 
 _NOISE_BOUNDS = np.log([1e-10, 1e2])  # of its variance, in units of sigma^2
 _MOST_ENTRIES = 20_000_000  # of the matrices that are kept for predicting
@@ -47,7 +47,7 @@ class Bayesian(Method):
     nugget: Annotated[float, Field(ge=1e-12, le=1)] | None = None
     """The paper's is 1e-8. By default it is tiny, and runs are interpolated."""
 
-    def choose(self, task: Task) -> list[Nodes]:
+    def choose(self, task: Task) -> list[HyperparameterNodes]:
         kernel = task.kernel(Term(self.kernel, task.inputs))
         kernel = replace(kernel, nugget=self.nugget or kernel.nugget)
         degree = (
@@ -55,8 +55,10 @@ class Bayesian(Method):
         )
         # Variances exist only with 3 degrees of freedom.
         (structure,) = task.usable([Structure(kernel, task.link, degree)], spare_runs=3)
-        design = Design(structure, task.runs.of_outputs(representative_outputs(task.runs.y)))
-        posterior = Posterior(design, nugget_is_meant=bool(self.nugget))
+        design = DesignMatrices(
+            structure, task.runs.of_outputs(representative_outputs(task.runs.y))
+        )
+        posterior = HyperparameterPosterior(design, nugget_is_meant=bool(self.nugget))
         theta, log_masses = (
             self._at_given_nodes(posterior, task)
             if self.nodes
@@ -65,11 +67,11 @@ class Bayesian(Method):
         most = max(_MOST_ENTRIES // (len(task.runs.x) * sum(task.runs.y.shape)), 16)
         if task.runs.y.shape[1] > 1:
             most = min(most, 32)
-        theta, weights = thinned(theta, special.softmax(log_masses), most)
+        theta, weights = systematic_resample(theta, special.softmax(log_masses), most)
         # An exact fit has no finite evidence.
         exact = not posterior.weights.any()
         return [
-            Nodes(
+            HyperparameterNodes(
                 structure,
                 theta,
                 weights,
@@ -77,7 +79,9 @@ class Bayesian(Method):
             )
         ]
 
-    def _at_given_nodes(self, posterior: Posterior, task: Task) -> tuple[Array, Array]:
+    def _at_given_nodes(
+        self, posterior: HyperparameterPosterior, task: Task
+    ) -> tuple[Array, Array]:
         alpha = _of_level(self.nodes or [], task, "nodes")
         prior = (
             _of_level(self.prior_weights, task, "prior_weights")
@@ -96,24 +100,24 @@ class Bayesian(Method):
         with np.errstate(divide="ignore"):
             return theta, posterior.log_likelihood(theta) + np.log(np.divide(prior, sum(prior)))
 
-    def _integrate(self, posterior: Posterior, task: Task) -> tuple[Array, Array]:
+    def _integrate(self, posterior: HyperparameterPosterior, task: Task) -> tuple[Array, Array]:
         """Nodes, and the logarithm of each one's part of the evidence."""
         bounds = [np.sort(log_length(np.array(self.alpha_bounds)))] * len(task.inputs)
         low, high = np.array(bounds + [_NOISE_BOUNDS] * bool(task.noisy)).T
 
-        def log_density(posterior: Posterior, theta: Array) -> Array:
+        def log_density(posterior: HyperparameterPosterior, theta: Array) -> Array:
             values = np.full(len(theta), -np.inf)
             if (inside := ((low <= theta) & (theta <= high)).all(axis=1)).any():
                 values[inside] = posterior.log_likelihood(theta[inside]) - np.log(high - low).sum()
             return values
 
         if low.size in GRID_DIMENSIONS:
-            return on_a_grid(partial(log_density, posterior), low, high)
-        standard = Posterior(posterior.design.in_standard_form(), bool(self.nugget))
+            return grid_quadrature(partial(log_density, posterior), low, high)
+        standard = HyperparameterPosterior(posterior.design.in_standard_form(), bool(self.nugget))
         mode = standard.mode(task.random, starts=3)
         walkers = standard.theta(standard.around(mode, max(4 * low.size, 32), task.random))
         margin = 0.5 * task.random.random(walkers.shape)
-        draws = by_sampling(
+        draws = mcmc_draws(
             partial(log_density, standard),
             np.clip(walkers, low + margin, high - margin),
             _STEPS,

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.optimize import nnls
 
 from mechanobio.surrogates.arrays import Array
-from mechanobio.surrogates.regression import Design, Regression
+from mechanobio.surrogates.regression import DesignMatrices, Regression
 
 
-def overshoots(design: Design, theta: Array, censored: Array) -> Array:
+def impute_censored(design: DesignMatrices, theta: Array, censored: Array) -> Array:
     """For each node, run and output, a draw of the latent value less the observed one.
 
     It is drawn by randomise-then-optimise: the least squares of the whitened residuals, to which

@@ -9,10 +9,10 @@ from scipy import special
 from scipy.spatial import KDTree
 
 from mechanobio.surrogates.arrays import Array, matching_rows, not_negative, squared_distances
-from mechanobio.surrogates.footing import Footing, Lower
-from mechanobio.surrogates.gaps import Gaps
-from mechanobio.surrogates.level import Level, Moments
-from mechanobio.surrogates.structure import Nodes, Runs
+from mechanobio.surrogates.level import LevelModel, Moments
+from mechanobio.surrogates.level_data import LevelData, LowerFidelity
+from mechanobio.surrogates.non_nested import NonNestedCorrection
+from mechanobio.surrogates.structure import HyperparameterNodes, TrainingData
 
 _ENTRIES_AT_ONCE = 400_000  # to stay in the processor's cache
 
@@ -25,22 +25,24 @@ class Chain:
 
     def __init__(
         self,
-        data: Sequence[Runs],
+        data: Sequence[TrainingData],
         bounds: Array,
-        choose: Callable[[int, Footing], Sequence[Nodes]],
+        choose: Callable[[int, LevelData], Sequence[HyperparameterNodes]],
     ) -> None:
-        self.levels: list[Level] = []
-        self._footings: list[Footing] = []
-        self._gaps: dict[int, Gaps] = {}
+        self.levels: list[LevelModel] = []
+        self._level_data: list[LevelData] = []
+        self._gaps: dict[int, NonNestedCorrection] = {}
         self._held_out: dict[int, Moments] = {}
         lower = None
         for index, runs in enumerate(data):
-            self._footings.append(footing := Footing(runs, bounds, lower))
-            self.levels.append(level := footing.level(choose(index, footing)))
-            if lower and (rows := footing.gaps(warp := level.output.warp)).size:
-                variance = footing.below(warp).variance[rows]
-                self._gaps[index] = Gaps(level, rows, variance, _spacing(data[0].x) / 2)
-            lower = Lower(
+            self._level_data.append(level_data := LevelData(runs, bounds, lower))
+            self.levels.append(level := level_data.level(choose(index, level_data)))
+            if lower and (rows := level_data.gaps(warp := level.output.warp)).size:
+                variance = level_data.below(warp).variance[rows]
+                self._gaps[index] = NonNestedCorrection(
+                    level, rows, variance, _spacing(data[0].x) / 2
+                )
+            lower = LowerFidelity(
                 level, partial(self._latent, top=index), partial(self._latent_held_out, index)
             )
 
@@ -142,7 +144,7 @@ class Chain:
 
     def _latent_held_out(self, index: int) -> Moments:
         if index not in self._held_out:
-            self._held_out[index] = self._footings[index].held_out(self.levels[index])
+            self._held_out[index] = self._level_data[index].held_out(self.levels[index])
         return self._held_out[index]
 
     def _gain(self, latent: Moments, index: int, top: int) -> Array:

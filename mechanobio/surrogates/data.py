@@ -11,7 +11,7 @@ from mechanobio.core.bounds import UNBOUNDED, OutputBounds, checked_bounds
 from mechanobio.core.errors import InputError
 from mechanobio.core.uncertain import MOST_FITTED_RUNS, MOST_INPUTS
 from mechanobio.surrogates.arrays import Array, matching_rows
-from mechanobio.surrogates.structure import Runs
+from mechanobio.surrogates.structure import TrainingData
 
 MOST_VALUES = 50_000_000  # of outputs, on one level
 _LARGEST = 1e100  # a variance is its square, times a condition number
@@ -22,7 +22,7 @@ _BOUND_SLACK = 1e-4  # of the largest value: a solver's tolerance can take a run
 class Distinct:
     """One level's runs without their exact repeats."""
 
-    runs: Runs
+    runs: TrainingData
     rows: Array
     """For each of the user's rows, its row in `runs`."""
     conflict: tuple[int, int] | None
@@ -177,4 +177,4 @@ def _distinct(x: Array, y: Array) -> Distinct:
     kept = (first == own) | ~agrees
     rows = (np.cumsum(kept) - 1)[np.where(kept, own, first)]
     conflict = None if agrees.all() else (int(first[agrees.argmin()]), int(agrees.argmin()))
-    return Distinct(Runs(x[kept], y[kept]), rows, conflict)
+    return Distinct(TrainingData(x[kept], y[kept]), rows, conflict)

@@ -6,17 +6,17 @@ import numpy as np
 from scipy import special
 
 from mechanobio.surrogates.arrays import Array, not_negative, squares
-from mechanobio.surrogates.censoring import overshoots
-from mechanobio.surrogates.kernels import Placed
-from mechanobio.surrogates.regression import Design, Regression, variance_factor
-from mechanobio.surrogates.structure import Nodes, Runs
+from mechanobio.surrogates.censoring import impute_censored
+from mechanobio.surrogates.kernels import KernelInputs
+from mechanobio.surrogates.regression import DesignMatrices, Regression, variance_factor
+from mechanobio.surrogates.structure import HyperparameterNodes, TrainingData
 
 
 @dataclass(frozen=True)
-class Given:
+class ConditionalPrediction:
     """Arrays have axes for the nodes and the points, after any that the level below brings."""
 
-    points: Placed
+    points: KernelInputs
     mean: Array
     explained: Array
     """The whitened correlations with the data."""
@@ -27,12 +27,12 @@ class Given:
 
 
 class Expert:
-    def __init__(self, nodes: Nodes, runs: Runs) -> None:
+    def __init__(self, nodes: HyperparameterNodes, runs: TrainingData) -> None:
         self.nodes = nodes
         self.kernel = nodes.structure.kernel
-        design, self._overshoots = Design(nodes.structure, runs), None
+        design, self._overshoots = DesignMatrices(nodes.structure, runs), None
         if runs.censored is not None:
-            self._overshoots = overshoots(design, nodes.theta, runs.censored)
+            self._overshoots = impute_censored(design, nodes.theta, runs.censored)
             design = design.shifted(self._overshoots)
         self.design = design
         fit = self.fit = Regression(design, nodes.theta)
@@ -51,7 +51,7 @@ class Expert:
             runs = replace(runs, y=runs.y + self._overshoots[node], censored=None)
         return Expert(replace(self.nodes, theta=self.nodes.theta[[node]]), runs)
 
-    def given(self, x: Array, below: Array) -> Given:
+    def given(self, x: Array, below: Array) -> ConditionalPrediction:
         design, fit, kernel = self.design, self.fit, self.kernel
         points = kernel.place(fit.theta, x, design.as_an_input(below) if kernel.nonlinear else None)
         explained = kernel.between(fit.theta, points, self._runs, of_runs=True) @ fit.whiten.mT
@@ -60,19 +60,21 @@ class Expert:
         weights = np.concatenate([explained, trend], axis=-1)
         mean = weights @ self._for_y + design.y_mean
         if design.structure.link == "none":
-            return Given(points, mean, explained, trend, np.zeros_like(mean[..., :1]))
+            return ConditionalPrediction(
+                points, mean, explained, trend, np.zeros_like(mean[..., :1])
+            )
         left = below - design.below_mean - weights @ self._for_z
         doubt = left
         if self.nodes.curvature:
             doubt = left + self.nodes.curvature * (below - below.clip(*design.below_ends))
-        return Given(points, mean + self.rho * left, explained, trend, doubt)
+        return ConditionalPrediction(points, mean + self.rho * left, explained, trend, doubt)
 
-    def variance(self, given: Given) -> Array:
+    def variance(self, given: ConditionalPrediction) -> Array:
         prior = self.kernel.variance(self.fit.theta, given.points)
         share = prior - squares(given.explained) + squares(given.trend)
         return self.sigma2 * (not_negative(share) + given.below**2 * self.fit.rho_spread)
 
-    def correlation(self, left: Given, right: Given) -> Array:
+    def correlation(self, left: ConditionalPrediction, right: ConditionalPrediction) -> Array:
         """The covariance in units of sigma^2, but for the part that comes from rho."""
         prior = self.kernel.between(self.fit.theta, left.points, right.points)
         return prior - left.explained @ right.explained.mT + left.trend @ right.trend.mT

@@ -15,8 +15,8 @@ from mechanobio.surrogates.auto import Auto
 from mechanobio.surrogates.bayesian import Bayesian
 from mechanobio.surrogates.chain import Chain
 from mechanobio.surrogates.data import Data
-from mechanobio.surrogates.footing import Footing
 from mechanobio.surrogates.groups import group_outputs
+from mechanobio.surrogates.level_data import LevelData
 from mechanobio.surrogates.methods import (
     EmukitLinear,
     EmukitNonlinear,
@@ -27,10 +27,10 @@ from mechanobio.surrogates.methods import (
     Task,
 )
 from mechanobio.surrogates.selection import representative_outputs
-from mechanobio.surrogates.structure import Nodes
+from mechanobio.surrogates.structure import HyperparameterNodes
 
 type AnyMethod = Auto | Kriging | Linear | Nonlinear | Bayesian | EmukitLinear | EmukitNonlinear
-type Choice = Callable[[int, int, Footing], Sequence[Nodes]]
+type Choice = Callable[[int, int, LevelData], Sequence[HyperparameterNodes]]
 """The mixture for a group, a fitted level and its footing."""
 
 _SUSPECT = 0.5  # the share of the pilot that sees detail which no run resolves, and may be noise
@@ -70,10 +70,10 @@ class Fit:
         if method.groups_outputs:
             groups = group_outputs(fullest, np.random.default_rng(recipe.seed))
 
-        def choose(_group: int, index: int, footing: Footing) -> Sequence[Nodes]:
+        def choose(_group: int, index: int, level_data: LevelData) -> Sequence[HyperparameterNodes]:
             level = index + recipe.first_level
             random = np.random.default_rng([recipe.seed, level])
-            return method.choose(Task(level, footing, noise[level], random, known[level]))
+            return method.choose(Task(level, level_data, noise[level], random, known[level]))
 
         if isinstance(method, Auto) and None in noise and groups.max() + 1 < groups.size:
             # A level is noisy or not as a whole: one group with a kink should not decide.
@@ -114,7 +114,10 @@ class Fit:
 
 
 def _chain(
-    data: Data, recipe: Recipe, columns: Array, choose: Callable[[int, Footing], Sequence[Nodes]]
+    data: Data,
+    recipe: Recipe,
+    columns: Array,
+    choose: Callable[[int, LevelData], Sequence[HyperparameterNodes]],
 ) -> Chain:
     runs = [level.runs.of_outputs(columns) for level in data.levels[recipe.first_level :]]
     return Chain(runs, np.outer(data.output_bounds, np.ones(columns.size)), choose)

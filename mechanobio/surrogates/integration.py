@@ -14,7 +14,7 @@ GRID_DIMENSIONS = tuple(_CELLS)
 _NEGLIGIBLE = 18.0  # below the peak's log density
 
 
-def on_a_grid(log_density: LogDensity, low: Array, high: Array) -> tuple[Array, Array]:
+def grid_quadrature(log_density: LogDensity, low: Array, high: Array) -> tuple[Array, Array]:
     """Midpoints of cells in a box, and the log of the integral over each.
 
     The box shrinks to where the mass is, so that a sharp peak is resolved.
@@ -34,7 +34,7 @@ def on_a_grid(log_density: LogDensity, low: Array, high: Array) -> tuple[Array, 
         low, high = tight
 
 
-def by_sampling(
+def mcmc_draws(
     log_density: LogDensity,
     walkers: Array,
     steps: int,
@@ -57,7 +57,7 @@ def log_integral(
     return float(special.logsumexp(log_density(points) - proposal.logpdf(points), b=1 / count))
 
 
-def thinned(points: Array, weights: Array, most: int) -> tuple[Array, Array]:
+def systematic_resample(points: Array, weights: Array, most: int) -> tuple[Array, Array]:
     """At most `most` nodes with nearly the same distribution, by systematic resampling."""
     kept = weights > 1e-16 * weights.max()
     if kept.sum() <= most:

@@ -25,7 +25,7 @@ class Term:
     """The level below, if it is one of them, is the last."""
 
 
-class Placed(NamedTuple):
+class KernelInputs(NamedTuple):
     """Points as a kernel sees them at some `theta`."""
 
     scaled: list[list[Array]]
@@ -90,7 +90,7 @@ class Kernel:
         prior[slots.noise] = -5, 4
         return prior[:, 0], prior[:, 1]
 
-    def place(self, theta: Array, x: Array, below: Array | None) -> Placed:
+    def place(self, theta: Array, x: Array, below: Array | None) -> KernelInputs:
         """`below` is a column, and only a nonlinear kernel needs it."""
         slots, amplitude = self._slots, None
         if self.tilted:
@@ -105,12 +105,14 @@ class Kernel:
             if self.inputs in term.columns:
                 blocks.append(below * inverse_lengths[..., -1:])
             scaled.append(blocks)
-        return Placed(scaled, amplitude)
+        return KernelInputs(scaled, amplitude)
 
-    def place_data(self, theta: Array, points: Array) -> Placed:
+    def place_data(self, theta: Array, points: Array) -> KernelInputs:
         return self.place(theta, points[:, : self.inputs], points[:, self.inputs :])
 
-    def between(self, theta: Array, left: Placed, right: Placed, of_runs: bool = False) -> Array:
+    def between(
+        self, theta: Array, left: KernelInputs, right: KernelInputs, of_runs: bool = False
+    ) -> Array:
         """The covariance, in units of sigma^2, of each point of `left` with each of `right`."""
         distances = list(map(_apart, left.scaled, right.scaled))
         total, *others = map(correlation, (term.profile for term in self.terms), distances)
@@ -132,7 +134,7 @@ class Kernel:
             diagonal += self.noise(theta)[..., 0]
         return matrix
 
-    def variance(self, theta: Array, points: Placed) -> Array | int:
+    def variance(self, theta: Array, points: KernelInputs) -> Array | int:
         """A column with a row for each point, or what broadcasts to that."""
         total = 1 + sum(self._weights(theta))
         if points.amplitude is not None:

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from mechanobio.surrogates.arrays import Array, not_negative
-from mechanobio.surrogates.expert import Expert, Given
+from mechanobio.surrogates.expert import ConditionalPrediction, Expert
 from mechanobio.surrogates.regression import variance_factor
-from mechanobio.surrogates.structure import Nodes, Runs
+from mechanobio.surrogates.structure import HyperparameterNodes, TrainingData
 from mechanobio.surrogates.warping import OutputMap, Warp
 
 _HERMITE_POINTS, _HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
@@ -31,18 +31,22 @@ class Moments:
 class _Response:
     """An expert's nodes, averaged over the level below."""
 
-    given: Given
+    given: ConditionalPrediction
     mean: Array
     variance: Array
     slope: Array
     """Of the mean, by the level below."""
 
 
-class Level:
+class LevelModel:
     """`runs` and all moments are of its latent process, which `output` maps to `observed`."""
 
     def __init__(
-        self, mixture: Sequence[Nodes], runs: Runs, output: OutputMap, observed: Array
+        self,
+        mixture: Sequence[HyperparameterNodes],
+        runs: TrainingData,
+        output: OutputMap,
+        observed: Array,
     ) -> None:
         self.mixture = mixture
         self.runs = runs
@@ -199,7 +203,7 @@ class Level:
             rows = order[fold::folds]
             others = self.runs.of_rows(np.setdiff1d(order, rows))
             mixture = [nodes.thinned(most) for nodes in self.mixture]
-            found = Level(mixture, others, self.output, self.observed).moments(
+            found = LevelModel(mixture, others, self.output, self.observed).moments(
                 Moments(below.x[rows], below.mean[rows], below.variance[rows])
             )
             mean[rows], variance[rows] = found.mean, found.variance

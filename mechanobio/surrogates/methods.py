@@ -11,11 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from mechanobio.core.errors import InputError
 from mechanobio.surrogates.arrays import Array
-from mechanobio.surrogates.footing import Footing
 from mechanobio.surrogates.kernels import Kernel, Term
+from mechanobio.surrogates.level_data import LevelData
 from mechanobio.surrogates.profiles import Profile
 from mechanobio.surrogates.selection import Candidate
-from mechanobio.surrogates.structure import Link, Nodes, Runs, Structure
+from mechanobio.surrogates.structure import HyperparameterNodes, Link, Structure, TrainingData
 from mechanobio.surrogates.warping import PLAIN, Warp
 
 _NUGGET_FOR_EACH_RUN = 3e-14  # a hundred times the rounding in a Cholesky factorisation
@@ -26,7 +26,7 @@ class Task:
     """One level to fit, for one group of outputs."""
 
     level: int
-    footing: Footing
+    level_data: LevelData
     noisy: bool | None
     """None leaves it to the method."""
     random: np.random.Generator
@@ -35,24 +35,26 @@ class Task:
     warp: Warp = PLAIN
 
     @cached_property
-    def runs(self) -> Runs:
+    def runs(self) -> TrainingData:
         """Those that hyperparameters are fitted to, which no censored run is among."""
         rows, columns = self.uncensored
         return (
-            replace(self.footing.under(self.warp), censored=None).of_rows(rows).of_outputs(columns)
+            replace(self.level_data.under(self.warp), censored=None)
+            .of_rows(rows)
+            .of_outputs(columns)
         )
 
     @cached_property
     def uncensored(self) -> tuple[Array, Array]:
         """Rows and columns. Of a group's outputs, the one with the median count decides."""
-        censored = self.footing.censored(self.warp)
+        censored = self.level_data.censored(self.warp)
         rows = ~censored[:, np.argsort(censored.sum(axis=0))[censored.shape[1] // 2]]
         return np.flatnonzero(rows), np.flatnonzero(~censored[rows].any(axis=0))
 
     @property
     def is_alone(self) -> bool:
         """Whether it is of one output, and not of a group."""
-        return self.footing.runs.y.shape[1] == 1
+        return self.level_data.runs.y.shape[1] == 1
 
     @property
     def inputs(self) -> tuple[int, ...]:
@@ -92,7 +94,7 @@ class Method(BaseModel):
     """Whether many outputs may share hyperparameters."""
 
     @abstractmethod
-    def choose(self, task: Task) -> list[Nodes]: ...
+    def choose(self, task: Task) -> list[HyperparameterNodes]: ...
 
 
 class _MostProbable(Method):
@@ -101,7 +103,7 @@ class _MostProbable(Method):
     @abstractmethod
     def structure(self, task: Task) -> Structure: ...
 
-    def choose(self, task: Task) -> list[Nodes]:
+    def choose(self, task: Task) -> list[HyperparameterNodes]:
         (structure,) = task.usable([self.structure(task)])
         return [Candidate(structure, task.runs, task.random, starts=3).at_mode]
 

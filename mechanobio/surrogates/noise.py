@@ -23,7 +23,7 @@ def with_noise(task: Task, link: Link) -> Candidate:
 
 
 def is_mostly_noise(task: Task, noisy: Candidate) -> bool:
-    below = task.footing.below(task.warp).variance if task.level else np.zeros_like(task.runs.y)
+    below = task.level_data.below(task.warp).variance if task.level else np.zeros_like(task.runs.y)
     return noisy.is_mostly_noise(below[:, representative_outputs(task.runs.y)])
 
 

@@ -7,7 +7,7 @@ from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.expert import Expert
 
 
-class Parameters:
+class ParameterPosterior:
     """Names are `alpha` (one for each input), `sigma`, `beta` (one for each function of the trend)
     and, above the first level, `rho`. Alpha and beta refer to the inputs scaled to [0, 1].
     """

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mechanobio.surrogates.arrays import Array
-from mechanobio.surrogates.regression import Design, Regression
+from mechanobio.surrogates.regression import DesignMatrices, Regression
 
 _MOST_ENTRIES = 2_000_000  # of correlation matrices at once
 _MISFIT = 1e-4  # of an output's range
@@ -12,14 +12,14 @@ _TRIAL_LENGTHS = np.array([-3, -2.2, -1.5, -0.8, 0, 1])  # logarithms, from the 
 _RANDOM_TRIALS, _FEW_RUNS = 34, 60
 
 
-class Posterior:
+class HyperparameterPosterior:
     """Outputs of a group move together, so they count only as much as they are independent.
 
     With very long length scales sigma grows until even a tiny nugget acts as noise. Unless the
     nugget is meant as part of the model, a penalty keeps that small, so that runs are interpolated.
     """
 
-    def __init__(self, design: Design, nugget_is_meant: bool = False) -> None:
+    def __init__(self, design: DesignMatrices, nugget_is_meant: bool = False) -> None:
         self.design = design
         kernel, used = design.structure.kernel, design.informative
         self.mean, self.deviation = kernel.prior

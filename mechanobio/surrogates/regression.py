@@ -11,15 +11,15 @@ import numpy as np
 from scipy import linalg, special
 
 from mechanobio.surrogates.arrays import ROUNDING, Array
-from mechanobio.surrogates.structure import Runs, Structure
+from mechanobio.surrogates.structure import Structure, TrainingData
 
 _DIGITS = 8  # of the standard form; the nugget hides what is beyond them
 
 
-class Design:
+class DesignMatrices:
     """All that does not depend on the hyperparameters."""
 
-    def __init__(self, structure: Structure, runs: Runs) -> None:
+    def __init__(self, structure: Structure, runs: TrainingData) -> None:
         self.structure = structure
         self.runs = runs
         self.basis = structure.basis(runs.x)
@@ -55,13 +55,13 @@ class Design:
         """The level below, scaled as the inputs are."""
         return (below - self.below_mean) / self._below_range + 0.5
 
-    def shifted(self, shifts: Array) -> "Design":
+    def shifted(self, shifts: Array) -> "DesignMatrices":
         """A copy with other outputs at each node, which are on the first axis of `shifts`."""
         shifted = copy(self)
         shifted.y = self.y + shifts
         return shifted
 
-    def in_standard_form(self) -> "Design":
+    def in_standard_form(self) -> "DesignMatrices":
         """A copy that is the same to the last bit in any units, so searches take one path."""
         standard = copy(self)
         y_size, z_size = (np.abs(each).max(axis=0) + 1e-300 for each in (self.y, self.z))
@@ -79,7 +79,7 @@ class Design:
 class Regression:
     """A design at some nodes. Whitened quantities have been multiplied by L^-1, where K = L L^T."""
 
-    def __init__(self, design: Design, theta: Array) -> None:
+    def __init__(self, design: DesignMatrices, theta: Array) -> None:
         self.design = design
         self.theta = theta
         factor = np.linalg.cholesky(design.structure.kernel.of_data(theta, design.points))

@@ -22,18 +22,18 @@ _NONLINEAR_LINK = np.log(3.0)  # it can fit few runs by chance, and extrapolates
 
 def log_risk(candidate: Candidate, task: Task) -> float:
     """The mean of three estimates: two from runs left out of every level, and its own variance."""
-    footing, y = task.footing, task.footing.runs.y
+    level_data, y = task.level_data, task.level_data.runs.y
     # Any link may bend, but only a fitted one's variance shows it, which is no reason to shun it.
-    level = footing.level([replace(candidate.at_mode.under(task.warp), curvature=0.0)])
-    errors = level.as_output(footing.held_out(level)).mean - y
-    elsewhere = level.as_output(level.moments(footing.survey(task.warp)))
+    level = level_data.level([replace(candidate.at_mode.under(task.warp), curvature=0.0)])
+    errors = level.as_output(level_data.held_out(level)).mean - y
+    elsewhere = level.as_output(level.moments(level_data.survey(task.warp)))
     estimates = [
         (errors**2).mean(axis=0),
         np.abs(errors).mean(axis=0) ** 2,
         elsewhere.variance.mean(axis=0),
     ]
     floor = (_NEGLIGIBLE * np.ptp(y, axis=0)) ** 2 + 1e-300
-    is_new_transform = task.warp.power not in (1, (footing.warp_below or PLAIN).power)
+    is_new_transform = task.warp.power not in (1, (level_data.warp_below or PLAIN).power)
     return float(
         np.log(estimates + floor).mean()
         + _OPTIMISM * (candidate.at_mode.theta.size + _TRANSFORM * is_new_transform) / len(y)

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from mechanobio.surrogates.arrays import Array
-from mechanobio.surrogates.integration import by_sampling
-from mechanobio.surrogates.posterior import Posterior
-from mechanobio.surrogates.regression import Design, Regression
-from mechanobio.surrogates.structure import Nodes, Runs, Structure
+from mechanobio.surrogates.integration import mcmc_draws
+from mechanobio.surrogates.posterior import HyperparameterPosterior
+from mechanobio.surrogates.regression import DesignMatrices, Regression
+from mechanobio.surrogates.structure import HyperparameterNodes, Structure, TrainingData
 
 _MOST_OUTPUTS = 16  # that stand for a group
 MOST_RUNS = 350  # that hyperparameters are fitted to
@@ -25,16 +25,20 @@ class Candidate:
     """A structure at its most probable hyperparameters."""
 
     def __init__(
-        self, structure: Structure, runs: Runs, random: np.random.Generator, starts: int = 1
+        self, structure: Structure, runs: TrainingData, random: np.random.Generator, starts: int = 1
     ) -> None:
         self.structure = structure
         alone = runs.y.shape[1] == 1
         self._runs = runs = runs.of_outputs(representative_outputs(runs.y))
         self._count = len(runs.x)
         self._few_for_each = _FEW_RUNS_FOR_EACH_HYPERPARAMETER if alone else 0
-        self._posterior = Posterior(Design(structure, at_most(runs, MOST_RUNS)).in_standard_form())
+        self._posterior = HyperparameterPosterior(
+            DesignMatrices(structure, at_most(runs, MOST_RUNS)).in_standard_form()
+        )
         self._mode = self._posterior.mode(random, starts)
-        self.at_mode = Nodes(structure, self._posterior.theta(self._mode)[None], np.ones(1))
+        self.at_mode = HyperparameterNodes(
+            structure, self._posterior.theta(self._mode)[None], np.ones(1)
+        )
 
     @cached_property
     def scores(self) -> Array:
@@ -59,7 +63,9 @@ class Candidate:
         other.at_mode = replace(self.at_mode, structure=other.structure)
         return other
 
-    def with_its_doubts(self, share: float, nodes: int, random: np.random.Generator) -> Nodes:
+    def sample_hyperparameters(
+        self, share: float, nodes: int, random: np.random.Generator
+    ) -> HyperparameterNodes:
         """Draws of the hyperparameters if runs are few, and more variance for fitting them."""
         size = self._mode.size
         scores = self._mode[None]
@@ -70,7 +76,7 @@ class Candidate:
             ) / 2
             # On a thin ridge, a short walk leaves walkers stranded far below the mode.
             floor = self._posterior.log_density(scores)[0] - special.chdtri(size, _IMPLAUSIBLE) / 2
-            draws = by_sampling(self._posterior.log_density, walkers, _STEPS, random, floor)
+            draws = mcmc_draws(self._posterior.log_density, walkers, _STEPS, random, floor)
             if len(draws) >= (wanted := max(round(nodes * share), 3)):
                 scores = random.choice(draws, wanted, replace=False)
         weights = np.full(len(scores), share / len(scores))
@@ -79,11 +85,13 @@ class Candidate:
         inflation = 1 + (4 if self._runs.below is None else 2) * size / self._count
         if self.structure.kernel.is_tilted_rbf:
             inflation *= _TILTED_RBF
-        return Nodes(self.structure, self._posterior.theta(scores), weights, inflation)
+        return HyperparameterNodes(
+            self.structure, self._posterior.theta(scores), weights, inflation
+        )
 
     @cached_property
     def _fit(self) -> Regression:
-        return Regression(Design(self.structure, self._runs), self.at_mode.theta)
+        return Regression(DesignMatrices(self.structure, self._runs), self.at_mode.theta)
 
 
 def representative_outputs(y: Array) -> Array:
@@ -94,7 +102,7 @@ def representative_outputs(y: Array) -> Array:
     return varying[np.unique(np.linspace(0, varying.size - 1, _MOST_OUTPUTS).round().astype(int))]
 
 
-def at_most(runs: Runs, count: int) -> Runs:
+def at_most(runs: TrainingData, count: int) -> TrainingData:
     """At random, since a stride could fall in step with a grid. All candidates get the same."""
     if len(runs.x) <= count:
         return runs

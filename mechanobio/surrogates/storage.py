@@ -16,7 +16,7 @@ from mechanobio.surrogates.emukit_fit import EmukitFit
 from mechanobio.surrogates.fitting import Fit, Recipe
 from mechanobio.surrogates.methods import Emukit
 from mechanobio.surrogates.principal_components import Basis
-from mechanobio.surrogates.structure import Nodes, Structure
+from mechanobio.surrogates.structure import HyperparameterNodes, Structure
 from mechanobio.surrogates.warping import PLAIN, Warp
 
 
@@ -31,9 +31,11 @@ class _Expert(BaseModel):
     warp: Warp = PLAIN
     curvature: float = 0.0
 
-    def nodes(self) -> Nodes:
+    def nodes(self) -> HyperparameterNodes:
         return replace(
-            Nodes(**dict(self)), theta=np.array(self.theta), weights=np.array(self.weights)
+            HyperparameterNodes(**dict(self)),
+            theta=np.array(self.theta),
+            weights=np.array(self.weights),
         )
 
 

@@ -50,7 +50,7 @@ class Structure:
 
 
 @dataclass(frozen=True)
-class Nodes:
+class HyperparameterNodes:
     """Values of a structure's hyperparameters, a row each, and their shares of the prediction."""
 
     structure: Structure
@@ -66,7 +66,7 @@ class Nodes:
     """Beyond the values that the level below has at the runs, the link may bend. There, the error
     in rho counts this many times more."""
 
-    def under(self, warp: Warp) -> "Nodes":
+    def under(self, warp: Warp) -> "HyperparameterNodes":
         """As the default method uses them. Each imputes once, so a single node is repeated."""
         copies = _IMPUTATIONS if warp.censored and len(self.weights) == 1 else 1
         theta, weights = self.theta.repeat(copies, axis=0), self.weights.repeat(copies) / copies
@@ -74,14 +74,14 @@ class Nodes:
         curvature = _CURVATURE * (warp.power >= 1 and not self.structure.kernel.nonlinear)
         return replace(self, theta=theta, weights=weights, warp=warp, curvature=curvature)
 
-    def thinned(self, most: int) -> "Nodes":
+    def thinned(self, most: int) -> "HyperparameterNodes":
         """The first few of equally weighted draws, with the share of all."""
         weights = self.weights[:most] * self.weights.sum() / self.weights[:most].sum()
         return replace(self, theta=self.theta[:most], weights=weights)
 
 
 @dataclass(frozen=True)
-class Runs:
+class TrainingData:
     """One level's data: inputs in [0, 1], and a column for each output."""
 
     x: Array
@@ -93,14 +93,14 @@ class Runs:
     censored: Array | None = None
     """For each of `y`, -1 or 1 if the latent value may be anywhere below or above it."""
 
-    def of_outputs(self, columns: ArrayLike) -> "Runs":
+    def of_outputs(self, columns: ArrayLike) -> "TrainingData":
         return self._picked(self.x, np.s_[:, np.asarray(columns)])
 
-    def of_rows(self, rows: Array) -> "Runs":
+    def of_rows(self, rows: Array) -> "TrainingData":
         return self._picked(self.x[rows], rows)
 
-    def _picked(self, x: Array, index: Any) -> "Runs":
+    def _picked(self, x: Array, index: Any) -> "TrainingData":
         below, censored = (
             None if each is None else each[index] for each in (self.below, self.censored)
         )
-        return Runs(x, self.y[index], below, self.nested, censored)
+        return TrainingData(x, self.y[index], below, self.nested, censored)

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from mechanobio.core.errors import InputError
 from mechanobio.surrogates.arrays import COMPLEX_STEP, Array
 from mechanobio.surrogates.chain import Chain
-from mechanobio.surrogates.emukit_model import EmukitModel
+from mechanobio.surrogates.emukit_interfaces import EmukitModel
 from mechanobio.surrogates.fitting import Fit
 from mechanobio.surrogates.methods import Nonlinear
-from mechanobio.surrogates.parameters import Parameters
+from mechanobio.surrogates.parameters import ParameterPosterior
 from mechanobio.surrogates.storage import write
 
 _MOST_ENTRIES = 200_000_000  # of a covariance
@@ -142,7 +142,7 @@ class Surrogate(EmukitModel):
         index = self._index(level)
         return self._joined(lambda chain, _: chain.noise_variance(index))
 
-    def parameters(self, level: int = -1, output: int | tuple[int, ...] = 0) -> Parameters:
+    def parameters(self, level: int = -1, output: int | tuple[int, ...] = 0) -> ParameterPosterior:
         """The posterior of a level's parameters. `output` indexes one run's outputs."""
         if self.method not in ("kriging", "linear", "bayesian"):
             raise InputError(
@@ -155,7 +155,9 @@ class Surrogate(EmukitModel):
         )
         group = self.fit.groups[flat]
         column = int((self.fit.groups[:flat] == group).sum())
-        return Parameters(self.fit.chains[group].levels[self._index(level)].expert_of(column))
+        return ParameterPosterior(
+            self.fit.chains[group].levels[self._index(level)].expert_of(column)
+        )
 
     @property
     def log_evidence(self) -> float:

@@ -8,9 +8,9 @@ from scipy import stats
 from mechanobio.surrogates.arrays import Array
 from mechanobio.surrogates.kernels import Term
 from mechanobio.surrogates.methods import Task
-from mechanobio.surrogates.regression import Design, Regression
+from mechanobio.surrogates.regression import DesignMatrices, Regression
 from mechanobio.surrogates.selection import MOST_RUNS, at_most, representative_outputs
-from mechanobio.surrogates.structure import Runs, Structure
+from mechanobio.surrogates.structure import Structure, TrainingData
 from mechanobio.surrogates.warping import Warp
 
 _GAPS = (0.0, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3)  # under a logarithm
@@ -27,13 +27,13 @@ _MOST_OUTPUTS = 64  # a warp makes each cost many times more to predict
 
 def likeliest_warp(task: Task) -> Warp | None:
     """None if there is no sign that one would help."""
-    footing, below = task.footing, task.footing.warp_below
-    if footing.runs.y.shape[1] > _MOST_OUTPUTS:
+    level_data, below = task.level_data, task.level_data.warp_below
+    if level_data.runs.y.shape[1] > _MOST_OUTPUTS:
         return None
     censoring = replace(task.warp, censored=True)
-    counts = footing.censored(censoring).sum(axis=0)
+    counts = level_data.censored(censoring).sum(axis=0)
     most = _MOST_IMPUTING_FOR_ONE_OUTPUT if task.is_alone else _MOST_IMPUTING_FOR_A_GROUP
-    if 0 < len(footing.runs.x) * (counts**2.0).sum() <= most:
+    if 0 < len(level_data.runs.x) * (counts**2.0).sum() <= most:
         task = replace(task, warp=censoring)
     y = task.runs.y
     if (
@@ -64,17 +64,17 @@ def likeliest_warp(task: Task) -> Warp | None:
 
 def _log_evidence(task: Task, warps: list[Warp]) -> Array:
     """Of the outputs themselves. All warps share each factorisation, as further outputs."""
-    footing, (rows, columns) = task.footing, task.uncensored
+    level_data, (rows, columns) = task.level_data, task.uncensored
     entries = np.ix_(rows, columns[representative_outputs(task.runs.y)])
     structure = Structure(task.kernel(Term("rbf", task.inputs)), task.link)
     (pilot,) = task.candidates([structure])
-    maps = [footing.output_map(warp) for warp in warps]
-    latent = np.hstack([each.latent(footing.runs.y)[entries] for each in maps])
+    maps = [level_data.output_map(warp) for warp in warps]
+    latent = np.hstack([each.latent(level_data.runs.y)[entries] for each in maps])
     below = None
-    if footing.warp_below:
-        below = np.hstack([footing.below(warp).mean[entries] for warp in warps])
-    design = Design(structure, at_most(Runs(task.runs.x, latent, below), MOST_RUNS))
+    if level_data.warp_below:
+        below = np.hstack([level_data.below(warp).mean[entries] for warp in warps])
+    design = DesignMatrices(structure, at_most(TrainingData(task.runs.x, latent, below), MOST_RUNS))
     fit = Regression(design, pilot.at_mode.theta + _LONGER[:, None])
-    slopes = np.hstack([each.log_slope(footing.runs.y)[entries].mean(axis=0) for each in maps])
+    slopes = np.hstack([each.log_slope(level_data.runs.y)[entries].mean(axis=0) for each in maps])
     evidence = fit.log_marginal + design.nu * slopes
     return evidence.reshape(_LONGER.size, len(warps), -1).mean(axis=2).max(axis=0)

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, ndimage
 
 from mechanobio.models.degradation.bonds import Bonds
-from mechanobio.models.degradation.nodes import Nodes
+from mechanobio.models.degradation.nodes import NodeSet
 from mechanobio.models.degradation.stencil import diffusion_stencil, dissolution_stencil
 
 
@@ -15,7 +15,7 @@ def rate_at_origin(stencil, spacing, function):
     places = np.indices(2 * half + 1) - half[:, None, None, None]
     field = function(*(places * np.nan_to_num(spacing, posinf=0)[:, None, None, None]))
     origin = ~places.any(axis=0)
-    (sums,) = Bonds(stencil, field.shape).sums(Nodes(origin), field)
+    (sums,) = Bonds(stencil, field.shape).sums(NodeSet(origin), field)
     return sums - stencil.total * field[origin].item()
 
 
@@ -56,7 +56,7 @@ def test_sums_over_any_nodes_are_a_correlation(seed):
     mask = np.pad(random.random((3, 4, 700)) < random.choice([0.3, 1]), padding)
     field, kernel = random.normal(size=mask.shape), np.zeros(2 * stencil.reach + 1)
     kernel[*(stencil.steps + stencil.reach).T] = stencil.weights
-    nodes = Nodes(mask)
+    nodes = NodeSet(mask)
     expected = ndimage.correlate(field, kernel)[mask]
     np.testing.assert_allclose(Bonds(stencil, mask.shape).sums(nodes, field), expected, atol=1e-12)
     chosen = nodes.gather(field) > 0

@@ -3,7 +3,7 @@
 import pytest
 import xarray as xr
 
-from mechanobio.fem import inverse
+from mechanobio.fem import tangent_solver
 from tests.expansion.test_anatomy import on_a_sphere
 from tests.support import assert_same_result, python, small_case
 
@@ -32,10 +32,10 @@ def test_it_gives_way_to_a_factorisation_where_it_needs_many_cycles(
 ):
     values = {"skin__material__poisson_ratio": poisson_ratio, "levels__coarse__cells": [32, 32, 2]}
     case = small_case("pocket", **values | BRIEF)
-    expected, updates, update = case.run(), [], inverse.Multigrid.update
-    monkeypatch.setattr(inverse, "affordable_cycles", lambda *_: 2.4)  # as on a large mesh
+    expected, updates, update = case.run(), [], tangent_solver.Multigrid.update
+    monkeypatch.setattr(tangent_solver, "affordable_cycles", lambda *_: 2.4)  # as on a large mesh
     monkeypatch.setattr(
-        inverse.Multigrid, "update", lambda *given: updates.append(1) or update(*given)
+        tangent_solver.Multigrid, "update", lambda *given: updates.append(1) or update(*given)
     )
     result = case.run()
     assert_same_result(result, expected)

@@ -6,7 +6,7 @@ from mpi4py import MPI
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from mechanobio.fem.lattice import Lattice
+from mechanobio.fem.grid_coordinates import GridCoordinates
 from mechanobio.fem.multigrid import Multigrid
 from mechanobio.models.degradation.stiffness.voxels import to_petsc
 
@@ -18,7 +18,9 @@ def grounded_sheet(side, layers=3):
     in_plan = sparse.kronsum(second_difference(side), second_difference(side))
     scalar = sparse.kronsum(0.01 * second_difference(layers), in_plan)
     *places, components = np.indices((side, side, layers, 3)).reshape(4, -1)
-    lattice = Lattice(np.column_stack(places).astype(float), components, np.array([1, 1, 10.0]))
+    lattice = GridCoordinates(
+        np.column_stack(places).astype(float), components, np.array([1, 1, 10.0])
+    )
     return sparse.kron(scalar, sparse.eye_array(3), format="csr"), lattice
 
 
@@ -27,7 +29,7 @@ def test_interpolation_is_exact_for_linear_fields_and_passes_on_what_has_no_plac
     random = np.random.default_rng(seed)
     places = random.uniform(0, random.uniform(0.5, 9, 3), (200, 3))
     places[:7] = np.nan
-    fine = Lattice(places, random.integers(3, size=200), random.uniform(1, 3, 3))
+    fine = GridCoordinates(places, random.integers(3, size=200), random.uniform(1, 3, 3))
     coarse, interpolation = fine.coarser(MPI.COMM_SELF)
     gradient, offset = random.normal(size=(3, 3)), random.normal(size=3)
 

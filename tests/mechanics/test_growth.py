@@ -3,21 +3,21 @@ import pytest
 from scipy.optimize import brentq
 
 from mechanobio.mechanics.growth.history import GrowthHistory
-from mechanobio.mechanics.growth.laws import Hill, Linear
+from mechanobio.mechanics.growth.laws import HillGrowth, LinearGrowth
 from mechanobio.mechanics.growth.update import GrowthUpdate
 from tests.mechanics import exact
 
-HILL = Hill(rate="0.55 / day", half_saturation=0.04, exponent=1, threshold=1.1)
-LINEAR = Linear(rate="1.0835 / day", threshold=1.1982)
+HILL = HillGrowth(rate="0.55 / day", half_saturation=0.04, exponent=1, threshold=1.1)
+LINEAR = LinearGrowth(rate="1.0835 / day", threshold=1.1982)
 
 
 def grown(law, stretch, time, steps, explicit_share):
     history = GrowthHistory(law, (1,))
-    history.respond(np.array([stretch]))
+    history.update_trial(np.array([stretch]))
     for _ in range(steps):
         history.commit()
         history.begin_step(explicit_share * time / steps, (1 - explicit_share) * time / steps)
-        history.respond(np.array([stretch]))
+        history.update_trial(np.array([stretch]))
     return history.growth[0]
 
 
@@ -44,7 +44,9 @@ def test_the_bracketed_solve_finds_scipys_root_and_its_slope(seed):
     """Exponents below 1 have an unbounded slope at the threshold, and defeat plain Newton."""
     random = np.random.default_rng(seed)
     k, K, n, dt = np.exp(random.uniform(np.log([0.1, 0.01, 0.3, 0.01]), np.log([5, 0.2, 3, 3])))
-    update = GrowthUpdate(Hill(rate=f"{k} / day", half_saturation=K, exponent=n, threshold=1.1))
+    update = GrowthUpdate(
+        HillGrowth(rate=f"{k} / day", half_saturation=K, exponent=n, threshold=1.1)
+    )
     old = random.uniform(1, 2, 100)
     stretch = old * (1.1 + 10 ** random.uniform(-6, 0, 100))
 

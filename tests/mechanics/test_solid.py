@@ -5,7 +5,7 @@ from dolfinx import fem, mesh
 from mpi4py import MPI
 
 from mechanobio.fem.equilibrium import Convergence, Equilibrium
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.jit import compile_form
 from mechanobio.fem.system import System
 from mechanobio.mechanics.materials.energies import NeoHookean
@@ -31,7 +31,7 @@ class BodyForce:
 
 
 def cube(cells):
-    return Field(
+    return DisplacementField(
         mesh.create_unit_cube(MPI.COMM_SELF, cells, cells, cells, mesh.CellType.hexahedron)
     )
 

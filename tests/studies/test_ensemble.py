@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from mechanobio.studies.calibration.ensemble import Walk, draw
+from mechanobio.studies.calibration.ensemble import McmcSample, draw
 
 
 def test_one_input_a_thousand_times_narrower_than_its_prior_and_one_untouched():
@@ -24,7 +24,7 @@ def test_two_sharp_modes_get_the_shares_that_the_prior_gives_them():
 def test_effective_draws_are_those_of_an_autoregression_and_stuck_walkers_have_not_converged():
     random = np.random.default_rng(0)
     chain = random.normal(size=(90, 800, 1))
-    assert not Walk.of(np.repeat(chain[:1], 90, axis=0)).converged
+    assert not McmcSample.of(np.repeat(chain[:1], 90, axis=0)).converged
     for step in range(1, 90):
         chain[step] += 0.5 * chain[step - 1]
-    assert Walk.of(chain).effective == pytest.approx(60 * 800 / 3, rel=0.15)
+    assert McmcSample.of(chain).effective == pytest.approx(60 * 800 / 3, rel=0.15)

@@ -7,9 +7,9 @@ import pytest
 from mechanobio import surrogates
 from mechanobio.surrogates.gpy_model import GPyModel
 from mechanobio.surrogates.kernels import Kernel, Term
-from mechanobio.surrogates.posterior import Posterior
-from mechanobio.surrogates.regression import Design
-from mechanobio.surrogates.structure import Runs, Structure
+from mechanobio.surrogates.posterior import HyperparameterPosterior
+from mechanobio.surrogates.regression import DesignMatrices
+from mechanobio.surrogates.structure import Structure, TrainingData
 from tests.surrogates.support import (
     METHODS,
     POINTS,
@@ -132,8 +132,8 @@ def test_the_likelihood_passes_gpys_gradient_check(profile, outputs, noisy):
     random = np.random.default_rng(0)
     terms = (Term(profile, (0, 1, 2) if outputs == 1 else (0, 1)), Term(profile, (1,)))
     kernel = Kernel(2, terms, nugget=1e-7, warped=True, tilted=True, noisy=noisy)
-    runs = Runs(design(15), *random.normal(size=(2, 15, outputs)))
-    posterior = Posterior(Design(Structure(kernel, "scaled", degree=1), runs))
+    runs = TrainingData(design(15), *random.normal(size=(2, 15, outputs)))
+    posterior = HyperparameterPosterior(DesignMatrices(Structure(kernel, "scaled", degree=1), runs))
     model = GPyModel(posterior.with_gradient, 0.1 * random.normal(size=posterior.mean.size) - 0.3)
     assert model.checkgrad(verbose=True, tolerance=1e-5)
 

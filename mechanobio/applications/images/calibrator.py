@@ -23,8 +23,8 @@ from mechanobio.core.uncertain import Study
 from mechanobio.studies.analysis.propagation import MEDIAN_AND_90
 from mechanobio.studies.calibration.findings import (
     KEPT_DRAWS,
+    differs_from_prior,
     findings_on,
-    has_left_the_prior,
     labelled_posterior,
 )
 from mechanobio.studies.campaign.sampling import campaign_of, opened, warn_of_failures
@@ -36,7 +36,7 @@ if TYPE_CHECKING:  # these need the extra, whose absence has a message of its ow
     from mechanobio.applications.images.estimator import Estimators
     from mechanobio.applications.images.novelty import Novelty
 
-type Target = str | PathLike[str] | xr.DataArray
+type Observation = str | PathLike[str] | xr.DataArray
 type Features = dict[str, Array]
 
 FEWEST_RUNS = 50
@@ -70,7 +70,7 @@ class Calibrator:
         training = replace(self.training, **changes)
         return Calibrator(self._case, self.library, training, self._comm, self._progress)
 
-    def observe(self, target: Target) -> xr.DataArray:
+    def observe(self, target: Observation) -> xr.DataArray:
         """A file as the case's `[target]` reads it. A run's `image` is taken as it is."""
         if not isinstance(target, xr.DataArray):
             path = Path(target).expanduser()
@@ -84,14 +84,14 @@ class Calibrator:
             raise InputError("the target's values should be from 0 to 1")
         return target.reset_coords(drop=True)
 
-    def calibrate(self, target: Target, seed: int = 0) -> xr.Dataset:
+    def calibrate(self, target: Observation, seed: int = 0) -> xr.Dataset:
         """The posterior of the inputs, from the study's runs alone."""
         image, space = self.observe(target), self.library.space
         features = self._features_of(image.values[None])
         scores = self._estimators.draw(features, KEPT_DRAWS, seed)[:, 0]
         novelty = float(self._novelty(_appearance(features))[0])
         familiar = novelty <= 1
-        identified = has_left_the_prior(scores) & familiar
+        identified = differs_from_prior(scores) & familiar
         findings = (
             findings_on(space, scores, identified, identified) if familiar else [doubts.UNFAMILIAR]
         )
@@ -122,7 +122,7 @@ class Calibrator:
 
     def search(
         self,
-        target: Target,
+        target: Observation,
         population: int = 50,
         generations: int = 10,
         store: str | PathLike[str] | None = None,
@@ -160,7 +160,7 @@ class Calibrator:
                     ("probability", "run", "input"),
                     np.stack([space.at_scores(each) for each in quantiles]),
                 ),
-                "identified": (("run", "input"), has_left_the_prior(scores)),
+                "identified": (("run", "input"), differs_from_prior(scores)),
                 "novelty": ("run", self._novelty(_appearance(features))),
                 "error": ("input", np.abs(ndtr(median) - ndtr(truth)).mean(axis=0)),
                 "coverage": ("input", ((low <= truth) & (truth <= high)).mean(axis=0)),

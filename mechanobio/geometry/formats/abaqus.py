@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mechanobio.core.arrays import Indices
 from mechanobio.geometry.connectivity import connected_components
 from mechanobio.geometry.formats import abaqus_mesh
-from mechanobio.geometry.formats.abaqus_bodies import Body, Deck, ambiguous
+from mechanobio.geometry.formats.abaqus_bodies import Deck, Instance, ambiguous
 from mechanobio.geometry.formats.abaqus_cards import Card, read_cards
 from mechanobio.geometry.formats.abaqus_sets import Scope, Sets, elements_and_faces
 from mechanobio.geometry.formats.abaqus_ties import tied_nodes
@@ -37,11 +37,11 @@ def read_inp(path: Path, part: str | None) -> Contents:
 class _Model:
     """The chosen solids in their places, with their nodes and elements counted through."""
 
-    def __init__(self, deck: Deck, solids: list[Body]) -> None:
+    def __init__(self, deck: Deck, solids: list[Instance]) -> None:
         self.solids = solids
         self.points: NDArray[np.float64] = np.empty((0, 3))
         self.blocks: list[Block] = []
-        self.elements: dict[Body, Indices] = {}
+        self.elements: dict[Instance, Indices] = {}
         self.scopes = {body: self._read(body, {}) for body in solids if body is not deck.root}
         bodies = deck.instances or deck.parts
         instances = {name: self.scopes.get(body) for name, body in bodies.items()}
@@ -100,7 +100,7 @@ class _Model:
         node_sets = {name: self.same_as[rows] for name, rows in listed.items()}
         return Contents(self.points, blocks, element_sets, node_sets, sides)
 
-    def _read(self, body: Body, instances: dict[str, Scope | None]) -> Scope:
+    def _read(self, body: Instance, instances: dict[str, Scope | None]) -> Scope:
         scope = Scope(self.blocks, instances=instances)
         self._read_nodes(body, scope)
         self._read_elements(body, scope)
@@ -112,7 +112,7 @@ class _Model:
                 scope.read_surface(card)
         return scope
 
-    def _read_nodes(self, body: Body, scope: Scope) -> None:
+    def _read_nodes(self, body: Instance, scope: Scope) -> None:
         labels, points, count = [], [np.empty((0, 3))], len(self.points)
         system = Card("system", {}, "")
         for card in body.having("node", "system"):
@@ -134,7 +134,7 @@ class _Model:
         scope.labels["node"] = Labels(joined(labels), "node"), len(self.points)
         self.points = np.vstack([self.points, placed])
 
-    def _read_elements(self, body: Body, scope: Scope) -> None:
+    def _read_elements(self, body: Instance, scope: Scope) -> None:
         labels = []
         count = before = sum(len(block.labels) for block in self.blocks)
         for card in body.having("element"):

@@ -11,7 +11,7 @@ _MAKING_MESH = {"ngen", "nfill", "ncopy", "nmap", "elgen", "elcopy", "import"}
 
 
 @dataclass(eq=False)
-class Body:
+class Instance:
     """An instance, a part that has none, or all that is outside them. Each has its own labels."""
 
     name: str
@@ -40,9 +40,9 @@ class Body:
 
 class Deck:
     def __init__(self, cards: list[Card]) -> None:
-        self.root = Body("assembly", "assembly")
-        self.parts: dict[str, Body] = {}
-        self.instances: dict[str, Body] = {}
+        self.root = Instance("assembly", "assembly")
+        self.parts: dict[str, Instance] = {}
+        self.instances: dict[str, Instance] = {}
         body, opened = self.root, []
         for card in cards:
             if card.keyword in ("part", "instance", "assembly"):
@@ -59,7 +59,7 @@ class Deck:
             ending = f"*End {opened[-1].keyword.title()}"
             raise ValueError(f"it is cut short: {opened[-1].title} has no {ending}")
 
-    def choose(self, part: str | None) -> list[Body]:
+    def choose(self, part: str | None) -> list[Instance]:
         """The solids to read. Parts that an assembly does not use are read only by name."""
         placed = [*(self.instances or self.parts).values(), self.root]
         if part is not None:
@@ -82,12 +82,12 @@ class Deck:
             raise ambiguous(solids, "its parts have different kinds of cell")
         return solids
 
-    def _begin(self, card: Card) -> Body:
+    def _begin(self, card: Card) -> Instance:
         name = card["name"]
         if card.keyword == "part":
-            body, known = Body(name, name), self.parts
+            body, known = Instance(name, name), self.parts
         elif part := self.parts.get(card["part"].casefold()):
-            body, known = Body(name, part.name, list(part.cards), card), self.instances
+            body, known = Instance(name, part.name, list(part.cards), card), self.instances
         else:
             raise ValueError(f"{card.title}: the part {card['part']!r} is not defined")
         if known.setdefault(name.casefold(), body) is not body:
@@ -95,5 +95,5 @@ class Deck:
         return body
 
 
-def ambiguous(solids: list[Body], cause: str) -> ValueError:
+def ambiguous(solids: list[Instance], cause: str) -> ValueError:
     return ValueError(f"{cause}; choose a part from {', '.join(map(str, solids))}")

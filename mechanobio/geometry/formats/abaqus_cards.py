@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Indices
 from mechanobio.core.cache import compiled
-from mechanobio.geometry.files import blaming
+from mechanobio.geometry.files import errors_named_after
 from mechanobio.geometry.formats.contents import check_file, joined
 from mechanobio.geometry.formats.text import as_text, numbers, read_bytes
 
@@ -123,7 +123,7 @@ class _Deck:
         # Abaqus looks in the job's folder, and other programs beside the including file.
         name = name.replace("\\", "/")
         path = self.folder / name if (self.folder / name).exists() else chain[-1].parent / name
-        with blaming(Path(name)):
+        with errors_named_after(Path(name)):
             check_file(path, sum(self.sizes))
             if any(map(path.samefile, chain)):
                 raise ValueError("it includes itself")

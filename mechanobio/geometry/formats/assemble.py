@@ -55,7 +55,7 @@ def assemble(contents: Contents) -> NamedMesh:
     mesh = NamedMesh(
         points, _CELL_TYPES[kind], cells, _covering(regions, len(cells)), {}, node_sets
     )
-    mirrored = _turn_right_side_out(mesh, labels)
+    mirrored = _reorient_inverted(mesh, labels)
     table = FaceTable(cells, FACES[mesh.shape])
     _check_overlaps(mesh, table, labels)
 
@@ -110,7 +110,7 @@ def _check_coordinates(points: NDArray[np.float64], cells: Indices, labels: Indi
         raise ValueError(f"element {labels[cell]} has a node at {place}, which is not finite")
 
 
-def _turn_right_side_out(mesh: NamedMesh, labels: Indices) -> NDArray[np.bool_]:
+def _reorient_inverted(mesh: NamedMesh, labels: Indices) -> NDArray[np.bool_]:
     """Renumber the cells that are inverted throughout, and say which they were."""
     mirrored = quality(mesh) <= FLAT
     suspects = np.flatnonzero(mirrored)

@@ -70,7 +70,7 @@ class GrowthHistory(InternalVariables):
         self._duration = (explicit + implicit) * self._factor
         self._implicit = implicit * self._factor
 
-    def respond(self, stretch: Array) -> None:
+    def update_trial(self, stretch: Array) -> None:
         """Set the trial state: the end of the step, under this stretch."""
         self.stretch = stretch
         self._update.solve(
@@ -136,9 +136,9 @@ class TwoStretchHistory(InternalVariables):
         for variable in self.variables:
             variable.begin_step(explicit, implicit)
 
-    def respond(self, along: Array, across: Array, area: Array) -> None:
-        self._along.respond(along)
-        self._across.respond(across)
+    def update_trial(self, along: Array, across: Array, area: Array) -> None:
+        self._along.update_trial(along)
+        self._across.update_trial(across)
         self.stretch = area
 
     def accumulated(self) -> Array:

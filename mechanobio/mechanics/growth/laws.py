@@ -41,7 +41,7 @@ class GrowthLaw(Law):
         return self.growth_rate(self.threshold + inputs[0], 1 + inputs[5])
 
 
-class Hill(GrowthLaw):
+class HillGrowth(GrowthLaw):
     """Equation 6 of the skin-growth paper."""
 
     name = "hill"
@@ -56,7 +56,7 @@ class Hill(GrowthLaw):
         return k * excess**n / (K**n + excess**n)
 
 
-class Linear(GrowthLaw):
+class LinearGrowth(GrowthLaw):
     """The law of the published Abaqus model. It jumps at the threshold."""
 
     name = "linear"

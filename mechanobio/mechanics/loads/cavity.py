@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from mechanobio.core.arrays import Vector
 from mechanobio.core.parallel import total
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.jit import compile_form
 from mechanobio.fem.parameters import Parameters
-from mechanobio.fem.stiffness import Stiffness
+from mechanobio.fem.stiffness import TangentAssembler
 from mechanobio.fem.symbols import Expr
 from mechanobio.mechanics.kinematics import deformation_gradient
 
@@ -26,7 +26,7 @@ class Cavity:
 
     def __init__(
         self,
-        field: Field,
+        field: DisplacementField,
         surface: ufl.Measure,
         outward: Expr,
         apex: ArrayLike,
@@ -62,6 +62,6 @@ class Cavity:
         # By Euler's theorem: the volume is homogeneous of degree 3 in the nodes' positions.
         return float(gradient @ (self.field.positions - self._apex).ravel()) / 3
 
-    def add_stiffness(self, stiffness: Stiffness, multiplier: float) -> None:
+    def add_stiffness(self, stiffness: TangentAssembler, multiplier: float) -> None:
         self._parameters["pressure"] = multiplier
         stiffness.add_form(self.field, self._tangent)

@@ -15,8 +15,8 @@ from scipy.spatial import KDTree
 
 from mechanobio.core.arrays import Indices, Vector
 from mechanobio.core.parallel import total
-from mechanobio.fem.field import Field
-from mechanobio.fem.stiffness import Stiffness, Tangent
+from mechanobio.fem.field import DisplacementField
+from mechanobio.fem.stiffness import Tangent, TangentAssembler
 from mechanobio.geometry.named_mesh import X_FASTEST
 from mechanobio.geometry.polygons import vector_areas
 from mechanobio.geometry.spline import Projection, project
@@ -27,10 +27,10 @@ from mechanobio.mechanics.loads.penalty import Penalty
 class Obstacle:
     """A spline surface whose control net is `net + follows @ displacement`."""
 
-    field: Field
+    field: DisplacementField
     net: NDArray[np.float64]
     follows: sparse.csr_array
-    """Columns are the components of the field's nodes, in the order of `Field.node_numbers`."""
+    """Columns are the components of the field's nodes, in the order of `node_numbers`."""
     offset: float
     """From the spline to the surface that is touched."""
 
@@ -43,7 +43,12 @@ class Contact:
     """
 
     def __init__(
-        self, field: Field, facets: Indices, obstacle: Obstacle, hints: Indices, penalty: Penalty
+        self,
+        field: DisplacementField,
+        facets: Indices,
+        obstacle: Obstacle,
+        hints: Indices,
+        penalty: Penalty,
     ) -> None:
         self.clearance = self.stiffness = 0.0
         self._penalty = penalty
@@ -63,7 +68,7 @@ class Contact:
         offset = self._obstacle.offset * min(2 * fraction, 1)
         self.clearance = offset + self._penalty.overlap_at(fraction)
 
-    def add_forces(self, forces: Mapping[Field, Vector]) -> None:
+    def add_forces(self, forces: Mapping[DisplacementField, Vector]) -> None:
         comm, obstacle = self._field.mesh.comm, self._obstacle
         owned = self._follows.shape[1]
         moved = total(comm, self._follows @ obstacle.field.displacement.ravel()[:owned])
@@ -77,7 +82,7 @@ class Contact:
         _scatter(on_net, touch.controls, touch.basis[:, 0, :, None] * push)
         forces[obstacle.field][:owned] += self._pushes @ total(comm, on_net)
 
-    def add_stiffness(self, stiffness: Stiffness, tangent: Tangent) -> None:
+    def add_stiffness(self, stiffness: TangentAssembler, tangent: Tangent) -> None:
         touch = self._touch
         used = 5 if tangent.loads else 1
         motions = self._motions(touch, used)

@@ -8,17 +8,17 @@ from dolfinx import fem
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Vector
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.jit import compile_form
 from mechanobio.fem.parameters import Parameters
-from mechanobio.fem.stiffness import Stiffness, Tangent
+from mechanobio.fem.stiffness import Tangent, TangentAssembler
 from mechanobio.mechanics.kinematics import deformation_gradient
 
 
 class FollowerPressure:
     """`faces` pairs this rank's cells with their facets' numbers. A positive `value` pushes in."""
 
-    def __init__(self, field: Field, faces: NDArray[np.integer]) -> None:
+    def __init__(self, field: DisplacementField, faces: NDArray[np.integer]) -> None:
         self.value = 0.0
         self._field = field
         self._parameters = Parameters(field.mesh, {"pressure": 0.0, "transposed": 0.0})
@@ -35,11 +35,11 @@ class FollowerPressure:
         share = self._parameters["transposed"]
         self._tangent = compile_form(((1 - share) * exact + share * transpose) * surface)
 
-    def add_forces(self, forces: Mapping[Field, Vector]) -> None:
+    def add_forces(self, forces: Mapping[DisplacementField, Vector]) -> None:
         self._parameters["pressure"] = self.value
         fem.assemble_vector(forces[self._field], self._forces)
 
-    def add_stiffness(self, stiffness: Stiffness, tangent: Tangent) -> None:
+    def add_stiffness(self, stiffness: TangentAssembler, tangent: Tangent) -> None:
         """It is unsymmetric where the surface has a free rim."""
         if tangent.loads:
             self._parameters["transposed"] = 0.0 if tangent.exact else 0.5

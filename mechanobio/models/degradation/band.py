@@ -10,7 +10,7 @@ from mechanobio.models.degradation.stencil import Stencil
 _NEGLIGIBLE = 1e-12  # change in concentration, as a share of the alloy's
 
 
-class Band:
+class DiffusionBand:
     """Chernoff's bound on the random walk whose jumps are the stencil's bonds."""
 
     def __init__(self, stencil: Stencil) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.cache import compiled
-from mechanobio.models.degradation.nodes import LONGEST_RUN, Nodes
+from mechanobio.models.degradation.nodes import LONGEST_RUN, NodeSet
 from mechanobio.models.degradation.stencil import Stencil
 
 _MIRRORS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
@@ -48,13 +48,13 @@ class Bonds:
                 weights.append(np.pad(part[*fours.T], spare).ravel())
         self._passes = np.array(shifts), np.array(rows), np.array(weights)
 
-    def sums(self, nodes: Nodes, field: Array) -> Array:
+    def sums(self, nodes: NodeSet, field: Array) -> Array:
         """The weighted sum of a field over each node's neighbours."""
         zeros = np.zeros(nodes.count)
         return self.couple(nodes, zeros, zeros, field, 1.0, np.empty(nodes.count))
 
     def couple(
-        self, nodes: Nodes, diagonal: Array, own: Array, field: Array, factor: float, out: Array
+        self, nodes: NodeSet, diagonal: Array, own: Array, field: Array, factor: float, out: Array
     ) -> Array:
         """Set `out` to `diagonal * own`, plus `factor` times the `sums` of `field`."""
         shifts, rows, weights = self._passes

@@ -19,7 +19,7 @@ from mechanobio.core.tables import (
 )
 from mechanobio.core.units import Extent, Length, Number
 from mechanobio.models.degradation.geometry import shapes
-from mechanobio.models.degradation.geometry.body import Body
+from mechanobio.models.degradation.geometry.solid import Solid
 
 
 def _as_list(value: object) -> object:
@@ -37,7 +37,7 @@ class Implant(Table):
 
     @property
     @abstractmethod
-    def body(self) -> Body: ...
+    def body(self) -> Solid: ...
 
     @staticmethod
     def from_table(table: object, info: ValidationInfo) -> "Implant":
@@ -60,7 +60,7 @@ class _Screw(_Shape):
     slot: tuple[Annotated[Length, NotNegative], Annotated[Length, NotNegative]] = (0.0, 0.0)
 
     @property
-    def body(self) -> Body:
+    def body(self) -> Solid:
         return shapes.Screw(self.diameter, self.length, self.pitch, *self.slot)
 
     def faults(self) -> Iterator[Fault]:
@@ -79,7 +79,7 @@ class _Cylinder(_Shape):
     bore: Annotated[Length, NotNegative] = 0.0
 
     @property
-    def body(self) -> Body:
+    def body(self) -> Solid:
         return shapes.Tube(self.diameter, self.length, self.bore)
 
     def faults(self) -> Iterator[Fault]:
@@ -91,7 +91,7 @@ class _Sphere(_Shape):
     diameter: Extent
 
     @property
-    def body(self) -> Body:
+    def body(self) -> Solid:
         return shapes.Ball(self.diameter, 3)
 
 
@@ -99,7 +99,7 @@ class _Disc(_Shape):
     diameter: Extent
 
     @property
-    def body(self) -> Body:
+    def body(self) -> Solid:
         return shapes.Ball(self.diameter, 2)
 
 
@@ -107,8 +107,8 @@ class _Box(_Shape):
     size: Annotated[tuple[Extent, ...], Field(min_length=3, max_length=3)]
 
     @property
-    def body(self) -> Body:
-        return shapes.Box(self.size)
+    def body(self) -> Solid:
+        return shapes.Cuboid(self.size)
 
 
 class _Rectangle(_Box):
@@ -129,14 +129,14 @@ class _Source(Table):
     file: File
 
     @abstractmethod
-    def read(self) -> Body: ...
+    def read(self) -> Solid: ...
 
     def faults(self) -> Iterator[Fault]:
         return fault_if_raised(("file",), lambda: _body_in(self))
 
 
 @lru_cache(maxsize=2)
-def _body_in(source: _Source) -> Body:
+def _body_in(source: _Source) -> Solid:
     """A study validates its case for every run."""
     return source.read()
 
@@ -144,7 +144,7 @@ def _body_in(source: _Source) -> Body:
 class _Surface(_Source):
     unit: LengthUnit
 
-    def read(self) -> Body:
+    def read(self) -> Solid:
         from mechanobio.models.degradation.geometry.enclosed import read_solid
 
         return read_solid(self.file.path, self.unit)
@@ -154,7 +154,7 @@ class _Image(_Source):
     voxel: Spacing
     threshold: Number | None = None
 
-    def read(self) -> Body:
+    def read(self) -> Solid:
         from mechanobio.models.degradation.geometry.scan import read_scan
 
         return read_scan(self.file.path, self.voxel, self.threshold)
@@ -164,7 +164,7 @@ class _FromSurface(Implant):
     surface: _Surface
 
     @property
-    def body(self) -> Body:
+    def body(self) -> Solid:
         return _body_in(self.surface)
 
 
@@ -172,5 +172,5 @@ class _FromImage(Implant):
     image: _Image
 
     @property
-    def body(self) -> Body:
+    def body(self) -> Solid:
         return _body_in(self.image)

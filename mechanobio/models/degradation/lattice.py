@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mechanobio.core.arrays import Array
-from mechanobio.models.degradation.geometry.body import Body
+from mechanobio.models.degradation.geometry.solid import Solid
 
 _NUDGE = 1e-7  # spacings: a node on a face is inside on one side of a body, and not on the other
 
@@ -79,7 +79,7 @@ class Lattice:
             for count, centre, spacing in zip(counts, centres, spacings, strict=True)
         ]
 
-    def solid(self, body: Body) -> NDArray[np.bool_]:
+    def solid(self, body: Solid) -> NDArray[np.bool_]:
         """Over the body's bounding box."""
         nudges = _NUDGE * self.as_given(self.cell)
         inside = body.contains([*map(np.add, self.lines(with_margin=False), nudges)])

@@ -10,7 +10,7 @@ from numpy import exp
 from scipy.special import exprel
 
 
-class Layer:
+class CorrosionLayer:
     def __init__(self, depth: float | None) -> None:
         self._steepness = log(10) / depth if depth else 0.0
 

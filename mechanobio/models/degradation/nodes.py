@@ -9,7 +9,7 @@ from mechanobio.core.cache import compiled
 LONGEST_RUN = 512  # so that a run's neighbours stay in the processor's cache
 
 
-class Nodes:
+class NodeSet:
     """A field has a value for every node of a slab, and a vector for these nodes alone."""
 
     def __init__(self, mask: NDArray[np.bool_]) -> None:

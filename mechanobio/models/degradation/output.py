@@ -13,7 +13,7 @@ from mechanobio.core.job import Job
 from mechanobio.core.output import PICTURE
 from mechanobio.core.results import label
 from mechanobio.core.simulation import Simulation
-from mechanobio.core.vtk_series import Frame
+from mechanobio.core.vtk_series import VtkFrame
 from mechanobio.models.degradation.case import DegradationCase
 from mechanobio.models.degradation.remains import Gauge, Remains, RemainsAtLoss
 
@@ -79,7 +79,7 @@ class ImplantSimulation(Simulation):
             "solid_nodes": np.rint(remains.solid_nodes),
         }
 
-    def frames(self) -> dict[str, Frame]:
+    def frames(self) -> dict[str, VtkFrame]:
         slab, lattice, concentration = self._slab, self._slab.lattice, self.concentration()
         alloy = self.case.alloy.concentration
         shape = slab.collect(self.gauge.shape(concentration)[1].astype(np.float32))

@@ -14,7 +14,7 @@ from mechanobio.models.degradation.depths import depths
 from mechanobio.models.degradation.geometry.pieces import Pieces
 from mechanobio.models.degradation.implant import Implant
 from mechanobio.models.degradation.lattice import Lattice
-from mechanobio.models.degradation.nodes import Nodes
+from mechanobio.models.degradation.nodes import NodeSet
 from mechanobio.models.degradation.slab import Slab
 from mechanobio.models.degradation.stencil import Stencil
 
@@ -62,16 +62,16 @@ class Phases:
         """The concentration at first, as a share of the alloy's."""
         return self.metal_at_first.astype(float)
 
-    def metal_within(self, depth: float) -> Nodes:
-        return Nodes(self.slab.owned(self.metal & (self.depth <= depth)))
+    def metal_within(self, depth: float) -> NodeSet:
+        return NodeSet(self.slab.owned(self.metal & (self.depth <= depth)))
 
     def sums_over(self, mask: NDArray[np.bool_]) -> Array:
         """A field of the weight of each node's bonds to those in a mask."""
-        everything, field = Nodes(self.slab.owned(True)), self.slab.zeros()
+        everything, field = NodeSet(self.slab.owned(True)), self.slab.zeros()
         everything.scatter(self.bonds.sums(everything, mask.astype(float)), field)
         return field
 
-    def bonded(self, nodes: Nodes) -> Array:
+    def bonded(self, nodes: NodeSet) -> Array:
         """The weight of each node's bonds. Nothing passes into a sealed pore."""
         if self._sealing is None:
             return np.full(nodes.count, self.bonds.total)

@@ -17,7 +17,7 @@ from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
 from mechanobio.geometry.resampling import area_averaging
 from mechanobio.models.degradation.geometry.pieces import Pieces
-from mechanobio.models.degradation.nodes import Nodes
+from mechanobio.models.degradation.nodes import NodeSet
 from mechanobio.models.degradation.phases import Phases
 
 _GRADES = 2**15
@@ -46,7 +46,7 @@ class Gauge:
     def __init__(self, phases: Phases, saturation: float, grip: float, cells: int) -> None:
         self.phases, self._saturation = phases, saturation
         slab, lattice = phases.slab, phases.slab.lattice
-        self._nodes = Nodes(slab.owned(phases.metal_at_first))
+        self._nodes = NodeSet(slab.owned(phases.metal_at_first))
         self._depths = self._nodes.gather(phases.depth)
         self._shares, self._bears_load = slab.zeros(), cells > 0
         self.volume = float(phases.count_at_first * lattice.cell.prod())

@@ -9,7 +9,7 @@ from mechanobio.core.schedule import Schedule
 from mechanobio.core.tables import AnySpelling, Count, Fault, NotNegative, Positive, Table, choose
 from mechanobio.core.units import Extent, Number, Stress, Time, Unit
 from mechanobio.models.degradation.implant import Spacing
-from mechanobio.models.degradation.layer import Layer
+from mechanobio.models.degradation.layer import CorrosionLayer
 
 FARADAY = 96485.33  # C/mol
 _MM_PER_DAY = 1000 * 86400  # in 1 m/s
@@ -37,8 +37,8 @@ class Kinetics(Table):
     layer_depth: Annotated[Number, Field(ge=0.005)] | None = None
 
     @property
-    def layer(self) -> Layer:
-        return Layer(self.layer_depth)
+    def layer(self) -> CorrosionLayer:
+        return CorrosionLayer(self.layer_depth)
 
     @staticmethod
     def from_table(table: object) -> "Kinetics":

@@ -12,9 +12,9 @@ from scipy.interpolate import CubicHermiteSpline
 from mechanobio.core.arrays import Array
 from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
-from mechanobio.models.degradation.band import Band
+from mechanobio.models.degradation.band import DiffusionBand
 from mechanobio.models.degradation.front import due_to_dissolve, longest_step
-from mechanobio.models.degradation.layer import Layer
+from mechanobio.models.degradation.layer import CorrosionLayer
 from mechanobio.models.degradation.phases import Phases
 from mechanobio.models.degradation.remains import Gauge, Remains
 
@@ -23,7 +23,7 @@ _ALL_GONE = 1 - 1e-9
 _SMALLEST_CORE = 0.05  # of the volume: the last of it hardly matters to the loss
 
 
-class Sink:
+class PerfectSink:
     """Its steps depend on the implant alone, so no result depends on what was asked before."""
 
     def __init__(
@@ -32,7 +32,7 @@ class Sink:
         """`resistance` is the liquid's, around the intact implant."""
         self._resistance = resistance
         self.phases, self.gauge, self._saturation = phases, gauge, saturation
-        self._band = Band(phases.stencil)
+        self._band = DiffusionBand(phases.stencil)
         self._growth = 4 * sqrt(tolerance)  # of the progress, in a step of second order
         self._longest = longest_step(phases, saturation, tolerance)
         self.concentration = phases.fresh_metal()
@@ -49,11 +49,11 @@ class Sink:
     def intact(self) -> Remains:
         return self._remains[0]
 
-    def curve(self, layer: Layer) -> Array:
+    def curve(self, layer: CorrosionLayer) -> Array:
         """Rows of a drive and its volume loss, as far as is solved."""
         return np.column_stack([self._drives(layer), self._losses])
 
-    def progress_at(self, drive: float, layer: Layer) -> float:
+    def progress_at(self, drive: float, layer: CorrosionLayer) -> float:
         """Solves as much further as that takes."""
         while (drives := self._drives(layer))[-1] <= drive and self._losses[-1] < _ALL_GONE:
             self._step()
@@ -77,7 +77,7 @@ class Sink:
         """Within the last step."""
         return self._before + self._locate(progress)[1] * (self.concentration - self._before)
 
-    def error_of_sink(self, progress: float, layer: Layer, contrast: float) -> float:
+    def error_of_sink(self, progress: float, layer: CorrosionLayer, contrast: float) -> float:
         """The share by which the liquid would lessen the volume loss, to first order.
 
         `contrast` is the solid's diffusivity over the liquid's. The flux raises the concentration
@@ -102,7 +102,7 @@ class Sink:
     def _loss_at(self, progress: Array) -> Array:
         return np.interp(progress, self._progress, self._losses)
 
-    def _drives(self, layer: Layer) -> Array:
+    def _drives(self, layer: CorrosionLayer) -> Array:
         each = layer.drive(np.diff(self._progress), self._losses[:-1], np.diff(self._losses))
         return np.cumulative_sum(each, include_initial=True)
 

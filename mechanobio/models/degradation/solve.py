@@ -17,7 +17,7 @@ from mechanobio.models.degradation.output import ImplantSimulation
 from mechanobio.models.degradation.phases import Phases
 from mechanobio.models.degradation.remains import Gauge
 from mechanobio.models.degradation.settings import Activation, Diffusion
-from mechanobio.models.degradation.sink import Sink
+from mechanobio.models.degradation.sink import PerfectSink
 
 if TYPE_CHECKING:
     from mechanobio.models.degradation.two_phase import TwoPhase
@@ -86,7 +86,9 @@ class _NotAPerfectSink(Exception):
 
 
 class _BySink(ImplantSimulation):
-    def __init__(self, case: DegradationCase, kinetics: Diffusion, sink: Sink, job: Job) -> None:
+    def __init__(
+        self, case: DegradationCase, kinetics: Diffusion, sink: PerfectSink, job: Job
+    ) -> None:
         super().__init__(case, sink.gauge, sink.intact, job)
         self.remains_at_loss = sink.remains_at_loss
         self._kinetics, self._sink, self._error = kinetics, sink, 0.0
@@ -115,11 +117,13 @@ class _BySink(ImplantSimulation):
         return super().finish(result).assign_attrs(method="perfect sink", sink_error=self._error)
 
 
-_solves: dict[tuple[object, ...], Sink] = {}
+_solves: dict[tuple[object, ...], PerfectSink] = {}
 
 
 @contextmanager
-def _sink_of(case: DegradationCase, kinetics: Diffusion, level: str, job: Job) -> Iterator[Sink]:
+def _sink_of(
+    case: DegradationCase, kinetics: Diffusion, level: str, job: Job
+) -> Iterator[PerfectSink]:
     """A solve that may have been begun by an earlier run.
 
     Fields need a fresh one, and so do ranks that share a run, whose earlier runs may differ.
@@ -146,7 +150,7 @@ def _sink_of(case: DegradationCase, kinetics: Diffusion, level: str, job: Job) -
 
             resistance = liquid_resistance(phases)
         saturation, tolerance = case.alloy.saturation_ratio, case.solver.step_tolerance
-        solve = Sink(phases, gauge, saturation, tolerance, resistance)
+        solve = PerfectSink(phases, gauge, saturation, tolerance, resistance)
     yield solve
     if shared:
         _solves[key] = solve

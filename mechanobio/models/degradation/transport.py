@@ -17,8 +17,8 @@ from mechanobio.core.cache import compiled
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import StepFailed
 from mechanobio.fem.krylov import krylov
-from mechanobio.models.degradation.blocks import Blocks
-from mechanobio.models.degradation.nodes import Nodes
+from mechanobio.models.degradation.coarse_grid import CoarseGridCorrection
+from mechanobio.models.degradation.nodes import NodeSet
 from mechanobio.models.degradation.phases import Phases
 
 _MOST_ITERATIONS = 2000
@@ -27,15 +27,15 @@ _MOST_ITERATIONS = 2000
 class Transport:
     def __init__(self, phases: Phases) -> None:
         self._phases = phases
-        self._blocks = Blocks(phases)
+        self._blocks = CoarseGridCorrection(phases)
         self._values, self._conducted = phases.slab.zeros(), phases.slab.zeros()
         self._solver: PETSc.KSP | None = None
         self.iterations = 0
 
-    def choose(self, metal: Nodes) -> None:
+    def choose(self, metal: NodeSet) -> None:
         """Take these nodes and all the liquid's as the unknowns. A node once taken has to stay."""
         phases = self._phases
-        self.metal, self.liquid = metal, Nodes(phases.slab.owned(phases.liquid))
+        self.metal, self.liquid = metal, NodeSet(phases.slab.owned(phases.liquid))
         self._metal_bonds = phases.bonded(metal)
         self._wet_bonds = self.liquid.gather(phases.exposure)
         self._dry_bonds = phases.bonded(self.liquid) - self._wet_bonds

@@ -7,7 +7,7 @@ import numpy as np
 from mechanobio.core.arrays import Array
 from mechanobio.core.parallel import total
 from mechanobio.core.stepping import Stepper
-from mechanobio.models.degradation.band import Band
+from mechanobio.models.degradation.band import DiffusionBand
 from mechanobio.models.degradation.front import due_to_dissolve, longest_step
 from mechanobio.models.degradation.phases import Phases
 from mechanobio.models.degradation.settings import Diffusion
@@ -29,7 +29,7 @@ class TwoPhase:
         assert kinetics.liquid_diffusivity
         self.phases, self._saturation, self._tolerance = phases, saturation, tolerance
         self._solid, self._liquid = kinetics.solid_diffusivity, kinetics.liquid_diffusivity
-        self._layer, self._band = kinetics.layer, Band(phases.stencil)
+        self._layer, self._band = kinetics.layer, DiffusionBand(phases.stencil)
         self._transport = Transport(phases)
         self._capacity = phases.count_at_first * (1 - saturation)
         # Being of first order, these steps need to be shorter, and more so the faster the front.

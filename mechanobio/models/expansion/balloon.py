@@ -4,7 +4,7 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.meshes import distribute, share_of
 from mechanobio.mechanics.loads.cavity import Cavity
 from mechanobio.mechanics.loads.contact import Contact, Obstacle
@@ -22,7 +22,7 @@ class Balloon:
         self,
         layout: Layout,
         expander: Expander,
-        skin: Field,
+        skin: DisplacementField,
         underside: NDArray[np.int64],
         comm: MPI.Comm,
     ) -> None:
@@ -39,7 +39,7 @@ class Balloon:
         mesh = layout.balloon_mesh(expander)
         points = mesh.points[share_of(len(mesh.points), comm)]
         cells = mesh.cells[share_of(len(mesh.cells), comm)]
-        field = self.field = Field(distribute(comm, points, cells, "quadrilateral"))
+        field = self.field = DisplacementField(distribute(comm, points, cells, "quadrilateral"))
         field.fixed[:] = layout.symmetry.on_plane(field.reference)
         field.fixed[mesh.on_base[field.node_numbers]] = True
 
@@ -64,7 +64,7 @@ class Balloon:
         Contact acts at the centres of facets, and a huge fill can force the wall between them.
         """
         (height, node), (skin_height, _) = (
-            _summit(each, self._up) for each in (self.field, self._skin)
+            _highest_node(each, self._up) for each in (self.field, self._skin)
         )
         return np.array(node) if height > skin_height + self._spacing else None
 
@@ -74,7 +74,7 @@ class Balloon:
         return other.contact.reaches(mine)
 
 
-def _summit(field: Field, up: NDArray[np.float64]) -> tuple[float, list[float]]:
+def _highest_node(field: DisplacementField, up: NDArray[np.float64]) -> tuple[float, list[float]]:
     heights = field.positions @ up
     highest = (
         (heights.max(), field.reference[heights.argmax()].tolist())

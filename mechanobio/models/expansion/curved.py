@@ -9,12 +9,12 @@ import numpy as np
 from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.tables import Fault
 from mechanobio.core.text import written
-from mechanobio.geometry.frame import Frame
+from mechanobio.geometry.frame import CoordinateFrame
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import X_FASTEST, NamedMesh
 from mechanobio.geometry.polygons import encloses, spread_over
 from mechanobio.models.expansion.expander import Expander
-from mechanobio.models.expansion.geometry.heights import Heights
+from mechanobio.models.expansion.geometry.heights import HeightField
 from mechanobio.models.expansion.geometry.patch import Patch
 from mechanobio.models.expansion.layout import Layout
 
@@ -42,7 +42,7 @@ class CurvedLayout(Layout):
         """At these nodes."""
 
     @property
-    def frame(self) -> Frame:
+    def frame(self) -> CoordinateFrame:
         return self.patch.frame
 
     def centre(self, expander: Expander) -> Array:
@@ -118,6 +118,6 @@ class CurvedLayout(Layout):
         return np.zeros(2)
 
     @cached_property
-    def _bone(self) -> Heights:
+    def _bone(self) -> HeightField:
         underside = self.under_skin(spread_over(self.patch.rim, 70), 0)
-        return Heights(self.frame.local(underside), self.across / _BONE_SPANS)
+        return HeightField(self.frame.local(underside), self.across / _BONE_SPANS)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.tables import Fault
-from mechanobio.geometry.frame import Frame
+from mechanobio.geometry.frame import CoordinateFrame
 from mechanobio.geometry.symmetry import COINCIDENT, Symmetry
 from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.geometry.grid import Grid, graded_lines, grid_lines, halves_evenly
@@ -18,8 +18,8 @@ _CELLS_OVER_EXPANDER = 6  # along each axis; a balloon pokes through between muc
 
 class FlatLayout(Layout):
     @property
-    def frame(self) -> Frame:
-        return Frame(np.zeros(3), np.eye(3))
+    def frame(self) -> CoordinateFrame:
+        return CoordinateFrame(np.zeros(3), np.eye(3))
 
     @cached_property
     def symmetry(self) -> Symmetry:

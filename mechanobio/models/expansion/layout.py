@@ -11,13 +11,13 @@ import numpy as np
 from mechanobio.core.arrays import Array, Indices, Mask
 from mechanobio.core.keys import Key
 from mechanobio.core.tables import Fault
-from mechanobio.geometry.frame import Frame
+from mechanobio.geometry.frame import CoordinateFrame
 from mechanobio.geometry.polygons import encloses
 from mechanobio.geometry.symmetry import Symmetry
 from mechanobio.models.expansion.expander import Expander
 from mechanobio.models.expansion.geometry.balloon_mesh import BalloonMesh
 from mechanobio.models.expansion.geometry.grid import Grid
-from mechanobio.models.expansion.settings import Level, Probes
+from mechanobio.models.expansion.settings import Level, ProbeLayout
 from mechanobio.models.expansion.skin import Skin
 
 
@@ -27,7 +27,7 @@ class Layout(ABC):
 
     skin: Skin
     by_key: dict[Key, Expander]
-    probes: Probes
+    probes: ProbeLayout
     level: Level
     use_symmetry: bool
 
@@ -51,7 +51,7 @@ class Layout(ABC):
 
     @property
     @abstractmethod
-    def frame(self) -> Frame: ...
+    def frame(self) -> CoordinateFrame: ...
 
     @property
     @abstractmethod

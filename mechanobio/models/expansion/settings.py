@@ -46,7 +46,7 @@ class Level(Table):
             yield ("cells",), "needs at least 4 cells along x and y"
 
 
-class Probes(Table):
+class ProbeLayout(Table):
     """A grid, numbered with x fastest, or a list of `points`. Depth is from the top surface."""
 
     first: Point | None = None
@@ -75,7 +75,7 @@ class Probes(Table):
 
 
 class Output(Schedule):
-    probes: Probes = Probes()
+    probes: ProbeLayout = ProbeLayout()
     wanted_gain: Annotated[float, Unit("mm^2"), Positive] | None = None
     deflate: StrictBool = False
     animation: StrictBool = False

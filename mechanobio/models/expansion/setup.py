@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.parallel import shares_from_root, through_root
 from mechanobio.fem.equilibrium import Diverged
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.meshes import distribute, share_of
 from mechanobio.fem.quadrature import GaussPoints
 from mechanobio.fem.symbols import Expr
@@ -101,7 +101,7 @@ def _skin(layout: Layout, comm: MPI.Intracomm) -> tuple[GrowingSolid, NDArray[np
         points, cells = layout.share_of_mesh(partial(share_of, comm=comm))
     ask = partial(through_root, comm if curved else MPI.COMM_SELF)
 
-    field = Field(distribute(comm, points, cells, "hexahedron"))
+    field = DisplacementField(distribute(comm, points, cells, "hexahedron"))
     field.places, field.spacing = layout.lattice(field.reference, field.node_numbers)
     fixed, lifts = ask(layout.supports, field.reference, field.node_numbers)
     field.fixed[:] = layout.symmetry.on_plane(field.reference)
@@ -122,7 +122,7 @@ def _skin(layout: Layout, comm: MPI.Intracomm) -> tuple[GrowingSolid, NDArray[np
     return skin, underside
 
 
-def _pockets(layout: Layout, field: Field, roofs: NDArray[np.int32]) -> list[Cavity]:
+def _pockets(layout: Layout, field: DisplacementField, roofs: NDArray[np.int32]) -> list[Cavity]:
     """Each facet of a roof is over the pocket whose outline is nearest to it."""
     outlines = np.array([layout.under_skin(layout.outline(each), 0) for each in layout.expanders])
     middles = field.reference[field.nodes_of_facets(roofs)].mean(axis=1)
@@ -138,7 +138,7 @@ def _pockets(layout: Layout, field: Field, roofs: NDArray[np.int32]) -> list[Cav
     return pockets
 
 
-def _normal_field(field: Field, layout: CurvedLayout) -> Expr:
+def _normal_field(field: DisplacementField, layout: CurvedLayout) -> Expr:
     """Of unit length at each Gauss point, where it is stored so that forms stay simple."""
     at_nodes = fem.Function(field.space)
     (normals,) = through_root(field.mesh.comm, lambda at: [layout.normals(at)], field.node_numbers)

@@ -15,8 +15,8 @@ from mechanobio.core.model import LevelSummary, Model
 from mechanobio.core.output import PICTURE
 from mechanobio.core.tables import AnySpelling, Count, Fault
 from mechanobio.core.units import Number
-from mechanobio.models.fuzzy.inference import ANY, LEAST_FIRING, System
-from mechanobio.models.fuzzy.memberships import Input, Variable
+from mechanobio.models.fuzzy.inference import ANY, LEAST_FIRING, InferenceSystem
+from mechanobio.models.fuzzy.memberships import InputVariable, Variable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -33,7 +33,7 @@ class FuzzyCase(Model):
     reduction: Annotated[Literal["centroid", "centre-of-sets"], AnySpelling] = "centroid"
     samples: Annotated[Count, Field(ge=3, le=10_001)] = 101
     rules: Annotated[tuple[tuple[str, ...], ...], Field(max_length=MOST_RULES)] = ()
-    inputs: Annotated[dict[str, Input], Field(min_length=1, max_length=100)]
+    inputs: Annotated[dict[str, InputVariable], Field(min_length=1, max_length=100)]
     responses: Annotated[dict[str, Variable], Field(alias="outputs", min_length=1, max_length=100)]
 
     @property
@@ -68,13 +68,13 @@ class FuzzyCase(Model):
         is_an_input = key[0] == "inputs" and key[2:] == ("value",)
         return self.inputs[str(key[1])].unit if is_an_input else ""
 
-    def system(self) -> System:
+    def system(self) -> InferenceSystem:
         indices = [
             {_ANY_TERM: ANY} | {term: index for index, term in enumerate(each.terms)}
             for each in self.variables.values()
         ]
         rules = [list(map(dict.__getitem__, indices, rule)) for rule in self.rules]
-        return System(
+        return InferenceSystem(
             list(self.inputs.values()),
             list(self.responses.values()),
             np.array(rules, int).reshape(-1, len(indices)),

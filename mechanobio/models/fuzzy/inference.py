@@ -15,7 +15,7 @@ _VALUES_AT_ONCE = 2**15  # which stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class System:
+class InferenceSystem:
     inputs: list[Variable]
     outputs: list[Variable]
     rules: NDArray[np.int64]

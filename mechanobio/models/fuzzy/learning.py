@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from mechanobio.core.arrays import Array
-from mechanobio.models.fuzzy.inference import System, reduced
+from mechanobio.models.fuzzy.inference import InferenceSystem, reduced
 from mechanobio.models.fuzzy.memberships import Variable
 
 _FARTHEST = 1.5  # for a shift in half spacings of the terms, and for the logarithm of a widening
@@ -15,7 +15,7 @@ _USUAL_ERROR = 0.04  # of an output's range: a misfit that costs as much as a ch
 _MOST_EVALUATIONS = 40
 
 
-def with_learned_rules(system: System, inputs: Array, outputs: Array) -> System:
+def with_learned_rules(system: InferenceSystem, inputs: Array, outputs: Array) -> InferenceSystem:
     """A rule for each mix of the inputs' terms, after Wang and Mendel.
 
     It gives the term that is nearest to the mean of the rows, weighted by how well they fire it.
@@ -32,13 +32,13 @@ def with_learned_rules(system: System, inputs: Array, outputs: Array) -> System:
     return replace(system, rules=np.column_stack([mixes[seen], *consequents]))
 
 
-def with_tuned_terms(system: System, inputs: Array, outputs: Array) -> System:
+def with_tuned_terms(system: InferenceSystem, inputs: Array, outputs: Array) -> InferenceSystem:
     """By least squares. Experiments are few, so a penalty holds each term near its start."""
     variables = [*system.inputs, *system.outputs]
     counts = [len(each.terms) for each in variables]
     scale = _USUAL_ERROR * np.array([np.ptp(each.range) for each in system.outputs])
 
-    def changed(changes: Array) -> System:
+    def changed(changes: Array) -> InferenceSystem:
         moved = list(map(_moved, variables, np.split(changes.reshape(-1, 2), np.cumsum(counts))))
         return replace(
             system, inputs=moved[: len(system.inputs)], outputs=moved[len(system.inputs) :]

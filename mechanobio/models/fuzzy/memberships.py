@@ -21,7 +21,7 @@ _USUAL_NAMES = {
 }
 
 
-class Term(Table):
+class LinguisticTerm(Table):
     mean: Number | None = None
     sd: Annotated[Number, Positive] | None = None
     triangle: tuple[Number, Number, Number] | None = None
@@ -47,9 +47,11 @@ class Term(Table):
             return upper ** max(log(_AT_THE_LAG) / log(lag), 1)
         return np.maximum(upper - lag, 0) / (1 - lag)
 
-    def moved(self, shift: float, widening: float) -> "Term":
+    def moved(self, shift: float, widening: float) -> "LinguisticTerm":
         if self.sd:
-            return Term.model_construct(mean=(self.mean or 0) + shift, sd=self.sd * widening)
+            return LinguisticTerm.model_construct(
+                mean=(self.mean or 0) + shift, sd=self.sd * widening
+            )
         corners = np.array(self.corners)
         middle = corners[1:-1].mean()
         moved = tuple((middle + shift + widening * (corners - middle)).tolist())
@@ -66,7 +68,7 @@ class Term(Table):
 class Variable(Table):
     unit: str = ""
     range: tuple[Number, Number]
-    terms: Annotated[dict[str, Term], Field(min_length=1, max_length=MOST_TERMS)]
+    terms: Annotated[dict[str, LinguisticTerm], Field(min_length=1, max_length=MOST_TERMS)]
 
     @field_validator("terms", mode="before")
     @classmethod
@@ -95,7 +97,7 @@ class Variable(Table):
             yield ("range",), "the second bound should be above the first"
 
 
-class Input(Variable):
+class InputVariable(Variable):
     value: Number | None = None
     """By default, the middle of the range."""
 

@@ -9,11 +9,11 @@ from mechanobio.core.job import Job
 from mechanobio.core.parallel import on_root, total
 from mechanobio.core.text import written
 from mechanobio.fem.domain import Domain
-from mechanobio.fem.field import Field
+from mechanobio.fem.field import DisplacementField
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import NamedMesh
 from mechanobio.mechanics.body import PRELOAD, GrowingBody, LoadStep
-from mechanobio.mechanics.growth.laws import Linear
+from mechanobio.mechanics.growth.laws import LinearGrowth
 from mechanobio.mechanics.loads.pressure import FollowerPressure
 from mechanobio.mechanics.loads.slide import restrain
 from mechanobio.mechanics.loads.supports import Restraint, restraints_of
@@ -21,7 +21,7 @@ from mechanobio.mechanics.solid import GrowingSolid
 from mechanobio.models.growth.case import GrowthCase
 from mechanobio.models.growth.output import GrowthSimulation
 
-_NO_LAW = Linear.model_validate({"rate": "0 / day", "threshold": 1})
+_NO_LAW = LinearGrowth.model_validate({"rate": "0 / day", "threshold": 1})
 
 
 def solve(case: GrowthCase, level: str, job: Job) -> xr.Dataset:
@@ -31,7 +31,7 @@ def solve(case: GrowthCase, level: str, job: Job) -> xr.Dataset:
 def set_up(case: GrowthCase, level: str, comm: MPI.Intracomm) -> GrowingBody:
     domain = Domain(lambda: _not_inverted(case.mesh(level)), comm)
     restraints = on_root(comm, lambda: _restraints(case, domain.whole))
-    field = Field(domain.mesh)
+    field = DisplacementField(domain.mesh)
     _place_on_grid(field)
     solid = _solid(case, domain, field)
     size = solid.gauss.integral(np.ones(1)) ** (1 / 3)
@@ -47,7 +47,7 @@ def set_up(case: GrowthCase, level: str, comm: MPI.Intracomm) -> GrowingBody:
     )
 
 
-def _solid(case: GrowthCase, domain: Domain, field: Field) -> GrowingSolid:
+def _solid(case: GrowthCase, domain: Domain, field: DisplacementField) -> GrowingSolid:
     stiffness, by_law = np.ones((2, len(domain.cells)))
     prescribed = np.zeros_like(by_law)
     for name, region in case.regions.items():
@@ -77,7 +77,7 @@ def _restraints(case: GrowthCase, mesh: NamedMesh) -> list[Restraint]:
         raise InputError(f"supports: {error}") from None
 
 
-def _place_on_grid(field: Field) -> None:
+def _place_on_grid(field: DisplacementField) -> None:
     """For multigrid: one whose cells have the mean extents of the mesh's."""
     comm, extents = field.mesh.comm, np.ptp(field.reference[field.space.dofmap.list], axis=1)
     field.spacing = total(comm, extents.sum(axis=0)) / total(comm, len(extents))

@@ -20,7 +20,7 @@ from mechanobio.models.impedance.anatomy import (
     faults_of_electrodes,
 )
 from mechanobio.models.impedance.settings import (
-    Body,
+    Anatomy,
     Electrodes,
     Heartbeat,
     Level,
@@ -39,7 +39,7 @@ class ImpedanceCase(Model):
     outputs = ("resistance", "reactance", "admittance", "voltage", "impedance_change")
     bounds = dict.fromkeys(("admittance", "voltage"), NOT_NEGATIVE)
 
-    body: Body
+    body: Anatomy
     tissues: dict[str, Annotated[Tissue, BeforeValidator(Tissue.from_name)]] = Field(
         default_factory=dict
     )

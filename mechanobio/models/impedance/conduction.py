@@ -12,10 +12,10 @@ from scipy.interpolate import BarycentricInterpolator
 
 from mechanobio.core.arrays import Array, Mask
 from mechanobio.models.impedance.diffusion_matrix import DiffusionMatrix
-from mechanobio.models.impedance.motion import Motion
+from mechanobio.models.impedance.motion import MeshMotion
 
 type Complex = NDArray[np.complexfloating]
-type Term = tuple[sparse.csr_array, Complex]
+type AffineTerm = tuple[sparse.csr_array, Complex]
 """A matrix, and its weight at each instant."""
 
 
@@ -23,7 +23,7 @@ type Term = tuple[sparse.csr_array, Complex]
 class Pulse:
     """A heartbeat on this rank's cells."""
 
-    motion: Motion
+    motion: MeshMotion
     flowing: Mask
     axis: int
     strains: Array
@@ -31,7 +31,9 @@ class Pulse:
     """Of the flowing blood's conductivity: a row for each instant, along x, y and z."""
 
 
-def terms_of(space: fem.FunctionSpace, admittivity: Complex, pulse: Pulse | None) -> list[Term]:
+def terms_of(
+    space: fem.FunctionSpace, admittivity: Complex, pulse: Pulse | None
+) -> list[AffineTerm]:
     """`admittivity` is of each cell at rest."""
     if pulse is None:
         return _real_and_imaginary(space, np.ones(len(admittivity), bool), admittivity, np.ones(1))
@@ -73,7 +75,7 @@ def terms_of(space: fem.FunctionSpace, admittivity: Complex, pulse: Pulse | None
 
 def _real_and_imaginary(
     space: fem.FunctionSpace, cells: Mask, admittivity: Complex, ones: Array
-) -> list[Term]:
+) -> list[AffineTerm]:
     matrix = DiffusionMatrix(space, cells)
     return [
         (matrix.assemble(admittivity.real), ones + 0j),

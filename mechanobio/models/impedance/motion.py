@@ -14,14 +14,14 @@ from mechanobio.core.errors import InputError
 from mechanobio.core.parallel import total
 from mechanobio.fem.domain import Domain, marked
 from mechanobio.fem.jit import compile_expression, compile_form
+from mechanobio.models.impedance.condensed_system import CondensedSystem
 from mechanobio.models.impedance.diffusion_matrix import DiffusionMatrix, over
-from mechanobio.models.impedance.unknowns import Unknowns
 
 _BLEND_TOLERANCE = 1e-7  # it only shapes the cells within one tissue
 _MOST_SQUEEZE = 0.15  # of a cell's volume, that may be left
 
 
-class Motion:
+class MeshMotion:
     """The lumens swell as one about their common axis. The regions that touch them give way.
 
     The share of that swelling that a point follows is harmonic, and falls to 0 at any other
@@ -76,7 +76,7 @@ class Motion:
         if not total(self._mesh.comm, held.sum()):
             return np.ones(len(held))
         matrix = DiffusionMatrix(self._space, self.yielding).assemble()
-        unknowns = Unknowns(self._space, matrix, held, [in_lumen])
+        unknowns = CondensedSystem(self._space, matrix, held, [in_lumen])
         blend = unknowns.solve(unknowns.shares[0], _BLEND_TOLERANCE)
         return blend / total(self._mesh.comm, unknowns.shares[0] @ blend)
 

@@ -19,7 +19,7 @@ Waveform = Annotated[tuple[Number, ...], Field(min_length=3, max_length=MOST_TIM
 type Pair = tuple[Name, Name]
 
 
-class Body(Table):
+class Anatomy(Table):
     mesh: MeshFile | None = None
     thorax: Thorax | None = None
 

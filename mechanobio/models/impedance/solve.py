@@ -10,11 +10,11 @@ from mechanobio.core.job import Job
 from mechanobio.fem.domain import Domain
 from mechanobio.models.impedance import pulse as waveforms
 from mechanobio.models.impedance.case import ImpedanceCase
-from mechanobio.models.impedance.conduction import Complex, Pulse, Term, terms_of
-from mechanobio.models.impedance.motion import Motion
+from mechanobio.models.impedance.condensed_system import CondensedSystem
+from mechanobio.models.impedance.conduction import AffineTerm, Complex, Pulse, terms_of
+from mechanobio.models.impedance.motion import MeshMotion
 from mechanobio.models.impedance.output import Solution, ThoraxSimulation
-from mechanobio.models.impedance.subspace import Subspace
-from mechanobio.models.impedance.unknowns import Unknowns
+from mechanobio.models.impedance.reduced_basis import ReducedBasis
 
 _MM_IN_A_METRE = 1000
 _ENERGY_MARGIN = 0.05  # one cycle of multigrid can underrate an error's energy
@@ -33,14 +33,14 @@ def _solve_all(
     case: ImpedanceCase,
     body: Domain,
     space: fem.FunctionSpace,
-    terms: list[Term],
+    terms: list[AffineTerm],
     report: Callable[[float, str], None],
 ) -> Solution:
     """All instants at once, as they share a subspace. That of the first drive is kept."""
     names = case.electrodes.attached()
     ground, *floating = (body.dofs_on(space, name) for name in names)
     real = sum(matrix * (weights.real + weights.imag)[0] for matrix, weights in terms)
-    unknowns = Unknowns(space, real, ground, floating)
+    unknowns = CondensedSystem(space, real, ground, floating)
     shares = np.vstack([np.zeros(len(ground)), unknowns.shares])
 
     pairs = np.array(
@@ -53,16 +53,16 @@ def _solve_all(
         # The error is the energy's if it is read at the driving pair, and its root if elsewhere.
         elsewhere = not np.isin(pairs[driven, 1], (source, sink)).all()
         tolerance = _ENERGY_MARGIN * case.solver.tolerance ** (2 if elsewhere else 1)
-        subspace = Subspace(terms, unknowns, shares[source] - shares[sink])
+        basis = ReducedBasis(terms, unknowns, shares[source] - shares[sink])
         for done, instant in enumerate(instants):
             fraction = (index + done / len(instants)) / len(drives)
             report(fraction, f"{names[source]} to {names[sink]}")
-            subspace.solve(instant, tolerance)
-        readings = subspace.readings(shares)
+            basis.solve(instant, tolerance)
+        readings = basis.readings(shares)
         impedance[:, driven] = readings[:, pairs[driven, 1, 0]] - readings[:, pairs[driven, 1, 1]]
 
     def potential(instant: int) -> Complex:
-        return case.electrodes.current * (subspace.potential(instant) - readings[instant, sink])
+        return case.electrodes.current * (basis.potential(instant) - readings[instant, sink])
 
     effort = {"unknowns": unknowns.count, "iterations": unknowns.iterations}
     return Solution(impedance, potential, effort)
@@ -72,7 +72,7 @@ def pulse_of(case: ImpedanceCase, body: Domain) -> Pulse | None:
     if not (beat := case.heartbeat):
         return None
     axis = "xyz".index(beat.axis) if beat.axis else int(body.extent_of(beat.lumen).argmax())
-    motion = Motion(body, case.lumens(body), axis)
+    motion = MeshMotion(body, case.lumens(body), axis)
     strains = waveforms.strain(beat, case.times)
     motion.require_room(strains)
     along = waveforms.gain_along_flow(beat, case.times, motion.radius_of(beat.lumen))
@@ -80,7 +80,7 @@ def pulse_of(case: ImpedanceCase, body: Domain) -> Pulse | None:
     return Pulse(motion, body.cells_in([beat.lumen]), axis, strains, gains)
 
 
-def _extremes_first(terms: list[Term]) -> list[int]:
+def _extremes_first(terms: list[AffineTerm]) -> list[int]:
     """Each distinct instant, the least like those before it first. The others then lie between."""
     weights = np.abs(np.column_stack([each for _, each in terms]))
     weights /= np.maximum(np.ptp(weights, axis=0), 1e-9 * weights.max(axis=0) + 1e-300)

@@ -85,8 +85,8 @@ def move(
         _among_t_cells(t_cells, on_t)
         _displace(tumour, on_tumour, substeps_a_force)
         _displace(t_cells, on_t, substeps_a_force)
-    _jostle(tumour, random)
-    _jostle(t_cells, random)
+    _add_random_motion(tumour, random)
+    _add_random_motion(t_cells, random)
 
 
 @subroutine
@@ -161,7 +161,7 @@ def _displace(agents: Agents, forces: Array, substeps: int) -> None:
 
 
 @subroutine
-def _jostle(agents: Agents, random: Generator) -> None:
+def _add_random_motion(agents: Agents, random: Generator) -> None:
     for agent in agents:
         agent.x += _NOISE * (2 * random.random() - 1)
         agent.y += _NOISE * (2 * random.random() - 1)

@@ -22,7 +22,7 @@ def unit_of(variable: xr.DataArray) -> str:
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledSurrogate:
     surrogate: Surrogate
     space: Space
     template: xr.DataArray
@@ -60,13 +60,13 @@ class Labelled:
         shape = len(points), *self.template.shape
         return mean.reshape(shape), variance.reshape(shape)
 
-    def part(self, entries: Array) -> "Labelled":
+    def part(self, entries: Array) -> "LabelledSurrogate":
         """For these flat indices into the output alone, which is cheaper to predict."""
         template = xr.DataArray(self.template.values.ravel()[entries], dims="entry")
         surrogate = Surrogate(self.surrogate.fit.of_outputs(entries))
-        return Labelled(surrogate, self.space, template, self.failures)
+        return LabelledSurrogate(surrogate, self.space, template, self.failures)
 
-    def at(self, place: Mapping[str, Any]) -> "Labelled":
+    def at(self, place: Mapping[str, Any]) -> "LabelledSurrogate":
         """Likewise for what xarray's `sel` picks, with its labels."""
         try:
             entries = self.label(np.arange(self.template.size).reshape(self.template.shape)).sel(

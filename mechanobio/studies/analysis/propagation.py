@@ -8,7 +8,7 @@ import xarray as xr
 
 from mechanobio.core.errors import InputError
 from mechanobio.core.units import Unit
-from mechanobio.studies.analysis.labelled import Labelled
+from mechanobio.studies.analysis.labelled import LabelledSurrogate
 from mechanobio.surrogates.arrays import Array
 
 QUANTILES = [0.025, 0.05, 0.5, 0.95, 0.975]
@@ -17,12 +17,14 @@ MOST_VALUES = 200_000_000
 _FORECASTS = (10, 1000)  # the fewest, for a huge output, and the most
 
 
-def check_size(count: int, model: Labelled) -> None:
+def check_size(count: int, model: LabelledSurrogate) -> None:
     if not 2 <= count <= (most := MOST_VALUES // model.template.size):
         raise InputError(f"the count should give from 2 to {most:,} predictions, not {count:,}")
 
 
-def propagate(model: Labelled, count: int, inputs: Mapping[str, Any], seed: int) -> xr.Dataset:
+def propagate(
+    model: LabelledSurrogate, count: int, inputs: Mapping[str, Any], seed: int
+) -> xr.Dataset:
     check_size(count, model)
     random = np.random.default_rng(seed)
     tables = {name: value for name, value in inputs.items() if isinstance(value, Mapping)}
@@ -65,7 +67,7 @@ def propagate(model: Labelled, count: int, inputs: Mapping[str, Any], seed: int)
     )
 
 
-def forecast(model: Labelled, posterior: xr.Dataset, seed: int) -> xr.DataArray:
+def forecast(model: LabelledSurrogate, posterior: xr.Dataset, seed: int) -> xr.DataArray:
     if not isinstance(posterior, xr.Dataset) or "draws" not in posterior:
         raise InputError("a forecast needs the posterior that `calibrate` gives")
     given = dict(zip(*(posterior[key].values.tolist() for key in ("input", "unit")), strict=True))

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from mechanobio.core.errors import InputError, suggest
-from mechanobio.studies.analysis.labelled import Labelled
+from mechanobio.studies.analysis.labelled import LabelledSurrogate
 from mechanobio.studies.analysis.propagation import check_size
 
 _INDICES = {
@@ -20,7 +20,7 @@ _INDICES = {
 
 
 def sobol(
-    model: Labelled, count: int, at: Mapping[str, Any], over: str | None, seed: int
+    model: LabelledSurrogate, count: int, at: Mapping[str, Any], over: str | None, seed: int
 ) -> xr.Dataset:
     from SALib.analyze import sobol as analysis
     from SALib.sample import sobol as saltelli

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import stats
 
 from mechanobio import surrogates
-from mechanobio.studies.analysis.labelled import Labelled, unit_of
+from mechanobio.studies.analysis.labelled import LabelledSurrogate, unit_of
 from mechanobio.surrogates.arrays import Array, matching_rows
 from mechanobio.surrogates.fitting import Fit, Recipe
 
@@ -21,7 +21,7 @@ _FALSE_ALARMS, _INDEPENDENT_ENTRIES = 0.01, 20
 _LEAST_COVERAGE, _FEWEST_TO_POOL = 0.85, 20  # of 95% intervals, and runs
 
 
-def validate(model: Labelled, points: Array, truth: Array) -> xr.Dataset:
+def validate(model: LabelledSurrogate, points: Array, truth: Array) -> xr.Dataset:
     data, held_out = model.surrogate.fit.data, len(points) > 0
     rivals = {ALL_LEVELS: model.surrogate}
     if len(data.levels) > 1:
@@ -71,7 +71,7 @@ def _written(label: object) -> str:
 
 
 def _by_entry(
-    model: Labelled, truth: Array, errors: Array, coverage: Array
+    model: LabelledSurrogate, truth: Array, errors: Array, coverage: Array
 ) -> dict[str, xr.DataArray]:
     """A few runs can miss where a surrogate is poor, so the error that it expects counts too."""
     mean, variance = model.moments(_draws(model, _SURVEYED))
@@ -108,7 +108,7 @@ def _widest_in_its_field(spread: xr.DataArray) -> Array:
     return spread.max(places).broadcast_like(spread).transpose(*spread.dims).values
 
 
-def _of_the_inputs(model: Labelled) -> Iterator[str]:
+def _of_the_inputs(model: LabelledSurrogate) -> Iterator[str]:
     """Where the runs gave no value."""
     if failed := sum(map(len, model.failures.failed)):
         share = model.failures.holds(model.space.scaled(_draws(model, _COUNTED))).mean()
@@ -125,7 +125,7 @@ def _of_the_inputs(model: Labelled) -> Iterator[str]:
         )
 
 
-def _draws(model: Labelled, count: int) -> Array:
+def _draws(model: LabelledSurrogate, count: int) -> Array:
     return model.space.at_scores(np.random.default_rng(0).normal(size=(count, len(model.space))))
 
 
@@ -160,7 +160,7 @@ def _worst(flagged: xr.DataArray, badness: xr.DataArray) -> tuple[tuple[int, ...
     return index, f" at {place}" if place else ""
 
 
-def _of_a_new_run(model: Labelled, points: Array) -> tuple[Array, Array]:
+def _of_a_new_run(model: LabelledSurrogate, points: Array) -> tuple[Array, Array]:
     mean, variance = model.moments(points)
     return mean, variance + model.surrogate.noise_variance().reshape(model.template.shape)
 

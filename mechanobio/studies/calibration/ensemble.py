@@ -28,14 +28,14 @@ _MOST_KERNELS, _NEIGHBOURS_FOR_EACH, _DEGREES_OF_FREEDOM = 64, 3, 8
 
 
 @dataclass(frozen=True)
-class Walk:
+class McmcSample:
     draws: Array
     r_hat: Array
     effective: Array
     converged: bool
 
     @classmethod
-    def of(cls, chain: Array) -> "Walk":
+    def of(cls, chain: Array) -> "McmcSample":
         """From the last two thirds of `chain`, which has axes for steps, walkers and inputs."""
         kept = chain[-2 * (len(chain) // 3) :]
         _, walkers, size = kept.shape
@@ -50,13 +50,13 @@ class Walk:
         return cls(kept.reshape(-1, size), r_hat, effective, bool(converged))
 
 
-def draw(log_likelihood: LogDensity, size: int, random: np.random.Generator) -> Walk:
+def draw(log_likelihood: LogDensity, size: int, random: np.random.Generator) -> McmcSample:
     """Walk until the ensemble has converged, or for as long as is allowed."""
     steps = (state.coords for state in _tempered_walk(log_likelihood, size, random))
     chain = list(islice(steps, _STEPS_AT_ONCE))
     while True:
         chain += islice(steps, max(_STEPS_AT_ONCE, len(chain) // 8))
-        walk = Walk.of(np.array(chain))
+        walk = McmcSample.of(np.array(chain))
         if walk.converged or len(chain) >= _MOST_STEPS:
             return walk
 
@@ -78,7 +78,7 @@ def _tempered_walk(
     values, power, stages_left = log_likelihood(walkers), 0.0, _MOST_STAGES
     while True:
         stages_left, rest = stages_left - 1, 1 - power
-        rise = _bearable_rise(walkers, values, rest) if stages_left else rest
+        rise = _tempering_step(walkers, values, rest) if stages_left else rest
         power += rise
         rows = random.choice(len(values), len(values), p=special.softmax(rise * values))
         walkers, values = walkers[rows], values[rows]
@@ -92,7 +92,7 @@ def _tempered_walk(
         walkers, values = state.coords, state.blobs
 
 
-def _bearable_rise(walkers: Array, log_likelihoods: Array, most: float) -> float:
+def _tempering_step(walkers: Array, log_likelihoods: Array, most: float) -> float:
     """Copies of a walker that has not moved count as one, or it would take the ensemble over."""
     _, first, copies = np.unique(walkers, axis=0, return_index=True, return_counts=True)
 

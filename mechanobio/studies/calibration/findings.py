@@ -32,7 +32,7 @@ def labelled_posterior(
     )
 
 
-def has_left_the_prior(scores: Array) -> Array:
+def differs_from_prior(scores: Array) -> Array:
     """For each input, over a first axis of draws."""
     return (scores.std(axis=0) < _UNINFORMED) | (np.abs(scores.mean(axis=0)) > 1)
 

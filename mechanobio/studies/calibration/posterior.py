@@ -11,13 +11,13 @@ import xarray as xr
 
 from mechanobio.core.spreadsheets import Spreadsheet
 from mechanobio.core.threads import one_thread
-from mechanobio.studies.analysis.labelled import Labelled, unit_of
+from mechanobio.studies.analysis.labelled import LabelledSurrogate, unit_of
 from mechanobio.studies.analysis.propagation import MEDIAN_AND_90, forecast
 from mechanobio.studies.calibration import ensemble
 from mechanobio.studies.calibration.findings import (
     KEPT_DRAWS,
+    differs_from_prior,
     findings_on,
-    has_left_the_prior,
     labelled_posterior,
 )
 from mechanobio.studies.calibration.measurements import Measurements
@@ -28,7 +28,7 @@ _FITTED = 200
 _ERROR_MODES = 12
 _VALUES_AT_ONCE = 100_000  # points times measurements
 _NOISE_SPREAD = 2.5  # of its logarithm
-_FELT = 0.25  # in chi-squared; to narrow a normal prior by a fifth takes 0.9
+_LEAST_SENSITIVITY = 0.25  # in chi-squared; to narrow a normal prior by a fifth takes 0.9
 _MISFIT = 3.0
 
 
@@ -38,7 +38,7 @@ class _Likelihood:
     That error is shared between entries of the output, so measuring more cannot average it away.
     """
 
-    def __init__(self, model: Labelled, space: Space, data: Measurements) -> None:
+    def __init__(self, model: LabelledSurrogate, space: Space, data: Measurements) -> None:
         entries, self._which = np.unique(data.entries, return_inverse=True)
         self._model, self._space, self._data = model.part(entries), space, data
         self._noise_scale = 0.1 * (data.values.std() or np.abs(data.values).max() or 1)
@@ -85,7 +85,9 @@ class _Likelihood:
 class Posterior:
     """Draws of the inputs, and the surrogate at the measurements for the first few of them."""
 
-    def __init__(self, model: Labelled, space: Space, data: Measurements, seed: int) -> None:
+    def __init__(
+        self, model: LabelledSurrogate, space: Space, data: Measurements, seed: int
+    ) -> None:
         likelihood, random = _Likelihood(model, space, data), np.random.default_rng(seed)
         with one_thread():
             self.walk = ensemble.draw(likelihood, len(space) + (data.sd is None), random)
@@ -96,7 +98,7 @@ class Posterior:
         self.fitted, self.variance = likelihood.predict(scores[:_FITTED])
         self._likelihood, self._random = likelihood, random
 
-    def feels(self, column: int) -> bool:
+    def is_sensitive_to(self, column: int) -> bool:
         """Whether drawing an input anew moves the fit by more than the surrogate's error could.
 
         If not, its posterior can still be narrow, by gathering where the surrogate is surest.
@@ -106,7 +108,9 @@ class Posterior:
         mean, variance = self._likelihood.predict(scores)
         variance += self.variance
         moved = np.maximum(np.abs(mean - self.fitted) - 2 * np.sqrt(variance), 0)
-        return bool((moved**2 / (self.typical_noise**2 + variance)).sum(axis=1).mean() > _FELT)
+        return bool(
+            (moved**2 / (self.typical_noise**2 + variance)).sum(axis=1).mean() > _LEAST_SENSITIVITY
+        )
 
     @property
     def typical_noise(self) -> Array:
@@ -124,15 +128,17 @@ class Posterior:
 
 
 def calibrate(
-    model: Labelled, sheet: Spreadsheet, priors: Mapping[str, Any], seed: int
+    model: LabelledSurrogate, sheet: Spreadsheet, priors: Mapping[str, Any], seed: int
 ) -> xr.Dataset:
     space = model.space.with_distributions(priors)
     data = Measurements.read(sheet, model.template, model.reach)
     posterior = Posterior(model, space, data, seed)
     scores, walk = posterior.scores, posterior.walk
     points = space.at_scores(scores)
-    changed = has_left_the_prior(scores)
-    identified = np.array([each and posterior.feels(index) for index, each in enumerate(changed)])
+    changed = differs_from_prior(scores)
+    identified = np.array(
+        [each and posterior.is_sensitive_to(index) for index, each in enumerate(changed)]
+    )
     findings = findings_on(space, scores, changed, identified)
     findings += _doubts(model, data, posterior, points)
 
@@ -159,7 +165,9 @@ def calibrate(
     return result.assign(forecast=forecast(model, result, seed))
 
 
-def _doubts(model: Labelled, data: Measurements, posterior: Posterior, points: Array) -> list[str]:
+def _doubts(
+    model: LabelledSurrogate, data: Measurements, posterior: Posterior, points: Array
+) -> list[str]:
     """Reasons not to take the posterior as it stands."""
     doubts = []
     if not posterior.walk.converged:

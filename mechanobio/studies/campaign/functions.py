@@ -79,7 +79,7 @@ class Function:
         make_storable(result)
         return result
 
-    def worth_keeping(self, result: xr.Dataset) -> xr.Dataset:
+    def for_study(self, result: xr.Dataset) -> xr.Dataset:
         return result
 
     def _arguments(self, point: Array, level: str) -> dict[str, object]:

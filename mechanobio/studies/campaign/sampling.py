@@ -22,7 +22,7 @@ from mechanobio.core.progress import progress_bar
 from mechanobio.core.results import from_netcdf
 from mechanobio.core.tables import faults_in
 from mechanobio.core.uncertain import Study
-from mechanobio.studies.campaign import repeating
+from mechanobio.studies.campaign import reproducibility
 from mechanobio.studies.campaign.attempts import CRASHED, Attempt
 from mechanobio.studies.campaign.functions import Function
 from mechanobio.studies.campaign.runs import Batch, Failure, Runs
@@ -138,7 +138,7 @@ class Campaign:
 
         def read() -> dict[RunName, xr.Dataset]:
             return {
-                name: self.subject.worth_keeping(result)
+                name: self.subject.for_study(result)
                 for name, values in zip(mine, self._values(mine), strict=True)
                 if (result := self._store.read(name, values, self._design.token)) is not None
             }
@@ -155,12 +155,12 @@ class Campaign:
         by_level = [[name for name in self._unchecked if name.level == each] for each in levels]
         self._read([name for names in by_level for name in names[-_LEAST_READ:]])
         stored = self._finished([name for names in by_level for name in names])
-        names = repeating.worth_repeating(self.subject, stored, extended, unproven, changed)
+        names = reproducibility.runs_to_repeat(self.subject, stored, extended, unproven, changed)
 
         def compare(task: int, group: MPI.Intracomm) -> str | None:
             name = names[task]
             repeat = partial(self._attempt, name, group, keep=False)
-            return repeating.difference(self.subject, stored[name], repeat, changed)
+            return reproducibility.difference(self.subject, stored[name], repeat, changed)
 
         if found := next(filter(None, self._share_out(names, compare)), None):
             raise self._store.refusal(found)
@@ -189,7 +189,7 @@ class Campaign:
         )
         if keep:
             on_root(group, partial(write_whole, content, file))
-        result = self.subject.worth_keeping(from_netcdf(content, file))
+        result = self.subject.for_study(from_netcdf(content, file))
         self._has_crashed |= _crashed(result)
         return result
 

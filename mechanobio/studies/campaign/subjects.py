@@ -55,7 +55,7 @@ class Subject(Protocol):
 
     def run(self, point: Array, level: str, comm: MPI.Intracomm) -> xr.Dataset: ...
 
-    def worth_keeping(self, result: xr.Dataset) -> xr.Dataset:
+    def for_study(self, result: xr.Dataset) -> xr.Dataset:
         """What a campaign holds in memory. The run's file has all of it."""
 
 
@@ -134,7 +134,7 @@ class CaseSubject:
     def run(self, point: Array, level: str, comm: MPI.Intracomm) -> xr.Dataset:
         return self._case.with_values(self._values(point)).run(level, comm=comm)
 
-    def worth_keeping(self, result: xr.Dataset) -> xr.Dataset:
+    def for_study(self, result: xr.Dataset) -> xr.Dataset:
         return self._case.settings.for_study(result)
 
     def _described(self, toml: str) -> str:

@@ -27,7 +27,7 @@ from mechanobio.studies.optimisation.score_surrogate import (
     GoalStrategy,
     ScoreSurrogate,
 )
-from mechanobio.studies.optimisation.search import descend, promising_starts
+from mechanobio.studies.optimisation.search import local_search, promising_starts
 from mechanobio.surrogates.arrays import Array
 
 RUNS_A_ROUND = 4
@@ -74,11 +74,11 @@ class _TailRefinement(GoalStrategy):
         spent = self.runs_chosen / (RUNS_A_ROUND * self._goal.rounds)
         problem = ChanceConstrainedProblem(self.scores, self._goal, len(self.space))
         optimistic = problem.optimistic_plan()
-        doubtful = problem.doubtful_points(optimistic)
+        doubtful = problem.ambiguous_points(optimistic)
         if spent < _EXPLORING and self._any_is_new(doubtful):
             return self.on_every_level(doubtful)
-        plan, is_feasible = problem.safest_near(optimistic)
-        for points in (problem.doubtful_points(plan), doubtful) if spent < 1 else ():
+        plan, is_feasible = problem.conservative_plan(optimistic)
+        for points in (problem.ambiguous_points(plan), doubtful) if spent < 1 else ():
             if self._any_is_new(points):
                 return self.on_every_level(points)
         runs, converged = len(loop_state.results), not doubtful.size
@@ -106,22 +106,22 @@ class ChanceConstrainedProblem:
         """With its objective less one standard deviation, which draws runs to unknown plans."""
         scores = partial(self._tails, caution=_OPTIMISTIC)
         starts = promising_starts(partial(scores, in_tail=_TO_SCREEN), self._varied)
-        return descend(partial(scores, in_tail=_TO_DESCEND), starts)
+        return local_search(partial(scores, in_tail=_TO_DESCEND), starts)
 
-    def safest_near(self, start: Array) -> tuple[Array, bool]:
+    def conservative_plan(self, start: Array) -> tuple[Array, bool]:
         """The best plan that allows for the surrogate's error, and whether it is feasible.
 
         That error does not average out: near one plan, it has one sign in most scenarios.
         """
         scores = partial(self._tails, in_tail=_TO_FINISH, caution=_CAUTIOUS)
-        plan = descend(scores, start[None])
+        plan = local_search(scores, start[None])
         return plan.round(_DIGITS), scores(plan[None])[0, 1] >= -MARGIN / 2
 
     def forecast(self, plan: Array) -> float:
         """Of the objective's quantile, in its own unit."""
         return self._tails(plan[None], _TO_FINISH, (0, 0))[0, 0] * self.surrogate.spread[0]
 
-    def doubtful_points(self, plan: Array) -> Array:
+    def ambiguous_points(self, plan: Array) -> Array:
         """Likely scenarios that may be on either side of a bound, or of the objective's quantile.
 
         There are none if such scenarios are too rare to matter.

@@ -8,7 +8,12 @@ from mechanobio.studies.adaptive import NO_POINTS
 from mechanobio.studies.campaign.sampling import Campaign
 from mechanobio.studies.optimisation.objectives import Scorer
 from mechanobio.studies.optimisation.score_surrogate import WORTHWHILE, GoalStrategy
-from mechanobio.studies.optimisation.search import best_row, descend, promising_starts, violation
+from mechanobio.studies.optimisation.search import (
+    best_row,
+    local_search,
+    promising_starts,
+    violation,
+)
 from mechanobio.surrogates.arrays import Array
 
 
@@ -29,7 +34,7 @@ class LowerConfidenceBound(GoalStrategy):
             mean[:, 0] -= deviation[:, 0]
             return mean
 
-        quantiles = descend(bound, promising_starts(bound, len(self.space)))[None]
+        quantiles = local_search(bound, promising_starts(bound, len(self.space)))[None]
         best, (expected,) = scores.finest[best_row(scores.finest)], bound(quantiles)
         if (best[1:] >= 0).all():
             self.converged = bool(expected[0] >= best[0] - WORTHWHILE)

@@ -31,7 +31,7 @@ from mechanobio.studies.optimisation.posing import pose
 from mechanobio.studies.optimisation.score_surrogate import spread_of
 from mechanobio.studies.optimisation.search import (
     best_row,
-    evolve,
+    global_search,
     violation,
 )
 from mechanobio.surrogates.arrays import Array
@@ -167,7 +167,7 @@ def _directly(subject: Subject, scorer: Scorer) -> _Found:
             / spread
         )
 
-    evolve(scaled, len(subject.space))
+    global_search(scaled, len(subject.space))
     every, points, results = zip(*tried.values(), strict=True)
     best = best_row(np.array(every) / spread)
     return _Found(points[best], results[best], len(tried) + len(failures), True)

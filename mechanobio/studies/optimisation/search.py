@@ -17,7 +17,7 @@ _LEAST_SLACK = 1e-7
 _DIFFERENCE = 1e-4  # well above the rounding in a Gaussian process's mean
 
 
-def evolve(scores: Scores, inputs: int) -> Array:
+def global_search(scores: Scores, inputs: int) -> Array:
     """Differential evolution and then COBYQA, which need no slopes. `scores` should cache."""
     start = optimize.differential_evolution(
         lambda columns: _merit(scores(columns.reshape(inputs, -1).T)),
@@ -49,7 +49,7 @@ def promising_starts(scores: Scores, inputs: int) -> Array:
     return places[np.argsort(_merit(scores(places)))[:_STARTS]]
 
 
-def descend(scores: Scores, starts: Array) -> Array:
+def local_search(scores: Scores, starts: Array) -> Array:
     """SLSQP from each start, for smooth scores that are cheaper in batches."""
     return _best_of(scores, np.array([_descend_from(start, scores) for start in starts]))
 

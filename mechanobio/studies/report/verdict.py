@@ -5,24 +5,24 @@ import xarray as xr
 from scipy.special import ndtri
 
 from mechanobio.core.uncertain import MOST_FITTED_RUNS
-from mechanobio.studies.analysis.labelled import Labelled
+from mechanobio.studies.analysis.labelled import LabelledSurrogate
 from mechanobio.studies.campaign.runs import Runs
-from mechanobio.studies.focus import Focus
+from mechanobio.studies.design_criterion import DesignCriterion
 
 _RUNS_COMPARED, _RUNS_NAMED = 6, 3
 _WORTH_NAMING = 0.25  # of the best level's gain for its cost
 
 
-def verdict(model: Labelled, validation: xr.Dataset, runs: Runs) -> list[str]:
+def verdict(model: LabelledSurrogate, validation: xr.Dataset, runs: Runs) -> list[str]:
     doubts = validation.attrs["findings"].splitlines()
     if (doubtful := (validation["swamped"] | validation["too_sure"]).values.ravel()).any():
         doubts.append(_runs_that_would_help(model.part(np.flatnonzero(doubtful)), runs, model.name))
     return doubts
 
 
-def _runs_that_would_help(model: Labelled, runs: Runs, name: str) -> str:
+def _runs_that_would_help(model: LabelledSurrogate, runs: Runs, name: str) -> str:
     """Twice as many on the levels that remove most variance for their cost."""
-    focus = Focus.on_the_prior(model, np.random.default_rng(0))
+    focus = DesignCriterion.on_the_prior(model, np.random.default_rng(0))
     options = [
         focus.greedy_variance_reduction(level, _RUNS_COMPARED) for level in range(len(runs.levels))
     ]

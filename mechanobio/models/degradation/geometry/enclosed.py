@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Indices
-from mechanobio.geometry.files import blaming
+from mechanobio.geometry.files import errors_named_after
 from mechanobio.geometry.surface import Surface, read_surface
 from mechanobio.models.degradation.geometry import rays
 from mechanobio.models.degradation.geometry.shells import Shells, closed_shells
@@ -18,7 +18,7 @@ _ASKEW = np.sqrt([2, 3, 5])  # a direction that lies in no face that anyone woul
 _EVEN_STEPS = 1.324717957244746 ** -np.array([1.0, 2.0])  # their multiples fill a square evenly
 
 
-class Enclosed:
+class EnclosedSolid:
     """The union of the shells, less those that are sealed inside another."""
 
     def __init__(self, shells: Shells) -> None:
@@ -43,11 +43,11 @@ class Enclosed:
         return rays.fill(self._shells, self._signs, x, y, z)
 
 
-def read_solid(path: Path, millimetres_per_unit: float) -> Enclosed:
+def read_solid(path: Path, millimetres_per_unit: float) -> EnclosedSolid:
     """Raises `ValueError`, starting with the path, for a file that is not a closed surface."""
     surface = read_surface(path, millimetres_per_unit)
-    with blaming(path):
-        return Enclosed(closed_shells(surface))
+    with errors_named_after(path):
+        return EnclosedSolid(closed_shells(surface))
 
 
 def _signs(shells: Shells) -> Indices:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.cache import compiled
 from mechanobio.core.memory import usable_memory
-from mechanobio.geometry.files import blaming
-from mechanobio.geometry.stack import Image, Stack, open_stack
+from mechanobio.geometry.files import errors_named_after
+from mechanobio.geometry.stack import Slice, Stack, open_stack
 from mechanobio.models.degradation.geometry.pieces import drop_specks
 from mechanobio.models.degradation.geometry.threshold import automatic_threshold
 from mechanobio.models.degradation.geometry.voxel_area import exposed_area
@@ -52,7 +52,7 @@ class Scan:
 
 def read_scan(path: Path, voxel: Sequence[float], threshold: float | None) -> Scan:
     """Raises `ValueError`, starting with the path, for a file that shows no solid beyond doubt."""
-    with blaming(path), open_stack(path) as stack:
+    with errors_named_after(path), open_stack(path) as stack:
         sizes = _voxel_sizes(voxel, stack)
         _check_memory(stack)
         if threshold is not None:
@@ -82,7 +82,7 @@ def _check_memory(stack: Stack) -> None:
         )
 
 
-def _where(stack: Stack, is_metal: Callable[[Image], Mask]) -> Mask:
+def _where(stack: Stack, is_metal: Callable[[Slice], Mask]) -> Mask:
     mask = np.empty(stack.shape, bool)
     for z, image in enumerate(stack):
         mask[z] = is_metal(image)

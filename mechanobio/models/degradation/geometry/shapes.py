@@ -21,7 +21,7 @@ def _centred(*size: float) -> Array:
 
 
 @dataclass(frozen=True)
-class Box:
+class Cuboid:
     """A rectangle, if it has two sides."""
 
     size: tuple[float, ...]

@@ -7,9 +7,9 @@ from petsc4py import PETSc
 
 from mechanobio.core.errors import ComputationError
 from mechanobio.fem.factorisation import Factorisation
+from mechanobio.fem.grid_coordinates import GridCoordinates
 from mechanobio.fem.hierarchy import Hierarchy
 from mechanobio.fem.krylov import Solve, krylov, on_vectors
-from mechanobio.fem.lattice import Lattice
 
 # Springs to the ground, as a share of the diagonal, hold the rigid motions that are left free.
 # Their energy is not counted, so they change the result only by its square.
@@ -46,7 +46,7 @@ def condense(
     for displacement in displacements:
         forces = _forces(matrix, displacement)
         load.array[:] = -forces[free]
-        solver.setConvergenceTest(_has_settled, args=(displacement @ forces,))
+        solver.setConvergenceTest(_energy_has_converged, args=(displacement @ forces,))
         solver.solve(load, solution)
         if not solver.is_converged:
             raise ComputationError("the linear solver did not converge on the stiffness")
@@ -64,11 +64,11 @@ def _inverse(
     if len(at) <= _MOST_TO_FACTORISE:
         factors = Factorisation(MPI.COMM_SELF, "auto", symmetric=True)
         return on_vectors(factors.solve) if factors.update(matrix) else None
-    lattice = Lattice(nodes[at].astype(float), components, spacing)
+    lattice = GridCoordinates(nodes[at].astype(float), components, spacing)
     return Hierarchy(MPI.COMM_SELF, lattice, symmetric=True).preconditioner(matrix)
 
 
-def _has_settled(solver: PETSc.KSP, _: int, error: float, unrelaxed: float) -> bool:
+def _energy_has_converged(solver: PETSc.KSP, _: int, error: float, unrelaxed: float) -> bool:
     """A nearly severed body keeps little energy, so the first residual is no measure for it."""
     energy = unrelaxed - solver.getRhs().dot(solver.getSolution())
     return error**2 <= _TOLERANCE * max(energy, _SPRINGS * unrelaxed)

@@ -24,7 +24,7 @@ def stiffnesses(
 ) -> xr.Dataset:
     """`remains` starts with the intact implant. Each rank takes some of the solves."""
     comm, (intact, *later) = gauge.phases.comm, remains
-    blends = [[(1.0, intact)], *(_stand_ins(each, at_loss) for each in later)]
+    blends = [[(1.0, intact)], *(_interpolation_nodes(each, at_loss) for each in later)]
     fills = list(dict.fromkeys(each.fill.tobytes() for blend in blends for _, each in blend))
     grid = intact.fill.shape, tuple(gauge.coarse_cell)
 
@@ -43,7 +43,9 @@ def stiffnesses(
     return xr.Dataset(variables, coords={"load": loads})
 
 
-def _stand_ins(remains: Remains, at_loss: RemainsAtLoss | None) -> list[tuple[float, Remains]]:
+def _interpolation_nodes(
+    remains: Remains, at_loss: RemainsAtLoss | None
+) -> list[tuple[float, Remains]]:
     """Shapes and their weights. Those on a ladder of losses serve every run of a study."""
     below = floor(remains.volume_loss / _RUNG)
     share = remains.volume_loss / _RUNG - below

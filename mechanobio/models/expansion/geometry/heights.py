@@ -10,7 +10,7 @@ _MOST_SPANS = 80
 _PENALTY = 0.02  # on third differences, for each sample in a span
 
 
-class Heights:
+class HeightField:
     """A penalised spline through points. Across a gap in them, it carries their curvature on."""
 
     def __init__(self, points: Array, span: float) -> None:

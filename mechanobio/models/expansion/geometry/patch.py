@@ -9,10 +9,10 @@ from scipy.spatial import ConvexHull, KDTree
 from mechanobio.core.arrays import Array
 from mechanobio.core.text import written
 from mechanobio.geometry.connectivity import connected_components
-from mechanobio.geometry.frame import Frame
+from mechanobio.geometry.frame import CoordinateFrame
 from mechanobio.geometry.polygons import encloses, spread_over, unshared_edges
 from mechanobio.geometry.surface import Surface
-from mechanobio.models.expansion.geometry.heights import Heights
+from mechanobio.models.expansion.geometry.heights import HeightField
 
 _SAMPLES = 30_000
 _AROUND = 1.12  # radii, out to which the scan shapes a patch
@@ -24,8 +24,8 @@ _ROUGHEST = 0.5  # the scan's distance from its smooth surface, in spans
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    frame: Frame
-    heights: Heights
+    frame: CoordinateFrame
+    heights: HeightField
     rim: Array
     """A polygon in plan, anticlockwise."""
 
@@ -60,7 +60,7 @@ def round_patch(surface: Surface, centre: Array, radius: float, span: float) -> 
     points, facing = _samples(surface, triangles)
     points = points[np.linalg.norm(points - middle, axis=1) < _AROUND * radius]
     frame = _frame(surface, points, facing, middle)
-    heights = Heights(frame.local(points), span)
+    heights = HeightField(frame.local(points), span)
 
     angles = np.linspace(0, 2 * np.pi, _RIM_POINTS, endpoint=False)
     outward, reach = (
@@ -79,13 +79,13 @@ def whole_patch(surface: Surface, span: float) -> Patch:
     return patch_over(surface, _along_least_rectangle(frame, _rim_of(surface)), span)
 
 
-def patch_over(surface: Surface, frame: Frame, span: float) -> Patch:
+def patch_over(surface: Surface, frame: CoordinateFrame, span: float) -> Patch:
     """All of an open surface, in a frame that is given."""
     points, _ = _samples(surface, np.arange(len(surface.triangles)))
     plan = frame.local(_rim_of(surface))[:, :2]
     if (plan[:, 0] * np.roll(plan[:, 1], -1) - plan[:, 1] * np.roll(plan[:, 0], -1)).sum() < 0:
         plan = plan[::-1]
-    return _checked(Patch(frame, Heights(frame.local(points), span), plan), points, span)
+    return _checked(Patch(frame, HeightField(frame.local(points), span), plan), points, span)
 
 
 def _perhaps_within(surface: Surface, centre: Array, reach: float) -> NDArray[np.intp]:
@@ -120,7 +120,7 @@ def _samples(surface: Surface, triangles: NDArray[np.intp]) -> tuple[Array, Arra
     return np.einsum("pc,pck->pk", weights, corners), vector_areas.sum(axis=0)
 
 
-def _frame(surface: Surface, points: Array, facing: Array, origin: Array) -> Frame:
+def _frame(surface: Surface, points: Array, facing: Array, origin: Array) -> CoordinateFrame:
     """Outward is away from the middle of the scan's rim or bulk, or else as the triangles face."""
     normal = np.linalg.eigh(np.cov(points.T))[1][:, 0]
     from_middle = points[np.linalg.norm(points - origin, axis=1).argmin()] - surface.bounds.mean(
@@ -128,10 +128,10 @@ def _frame(surface: Surface, points: Array, facing: Array, origin: Array) -> Fra
     )
     curved = abs(from_middle @ normal) > 0.02 * np.ptp(points, axis=0).max()
     normal *= 1 if (from_middle if curved else facing) @ normal >= 0 else -1
-    return Frame.facing(origin, normal)
+    return CoordinateFrame.facing(origin, normal)
 
 
-def _along_least_rectangle(frame: Frame, rim: Array) -> Frame:
+def _along_least_rectangle(frame: CoordinateFrame, rim: Array) -> CoordinateFrame:
     plan = frame.local(rim)[:, :2] @ [1, 1j]
     hull = plan[ConvexHull(frame.local(rim)[:, :2]).vertices]
     turns = (np.angle(hull - np.roll(hull, 1)) + np.pi / 4) % (np.pi / 2) - np.pi / 4
@@ -140,7 +140,7 @@ def _along_least_rectangle(frame: Frame, rim: Array) -> Frame:
     cos, sin = np.cos(turns[best]), np.sin(turns[best])
     axes = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) @ frame.axes
     middle = [(part.min() + part.max()) / 2 for part in (turned[best].real, turned[best].imag)]
-    return Frame(frame.origin + middle @ axes[:2], axes)
+    return CoordinateFrame(frame.origin + middle @ axes[:2], axes)
 
 
 def _loops(edges: NDArray[np.int64]) -> list[list[int]]:

@@ -6,11 +6,11 @@ import numpy as np
 
 from mechanobio.core.arrays import Array, Indices
 from mechanobio.geometry.face_table import FaceTable
-from mechanobio.geometry.frame import Frame
+from mechanobio.geometry.frame import CoordinateFrame
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
 from mechanobio.geometry.polygons import vector_areas
 from mechanobio.geometry.surface import Surface
-from mechanobio.models.expansion.geometry.heights import Heights
+from mechanobio.models.expansion.geometry.heights import HeightField
 from mechanobio.models.expansion.geometry.patch import Patch, patch_over
 
 # Surfaces that are added to the mesh. No file's names have a line break.
@@ -23,7 +23,7 @@ _BROAD = 0.7  # the cosine between a face's normal and the sheet's, above which 
 class Sheet:
     mesh: NamedMesh
     underside: Patch
-    top: Heights
+    top: HeightField
     thickness: float
     """The mean."""
 
@@ -42,9 +42,10 @@ def sheet_of(mesh: NamedMesh, underside: str | None) -> Sheet:
         up = -vector_areas(mesh.points[mesh.corners_of(mesh.surfaces[underside])]).sum(axis=0)
     else:
         up = _convex_side(mesh.points)
-    frame = Frame.facing(np.zeros(3), up / np.linalg.norm(up))
+    frame = CoordinateFrame.facing(np.zeros(3), up / np.linalg.norm(up))
     upward = (
-        Heights(frame.local(middles), 2 * span).normals(frame.local(middles)[:, :2]) @ frame.axes
+        HeightField(frame.local(middles), 2 * span).normals(frame.local(middles)[:, :2])
+        @ frame.axes
     )
     facing = np.sum(upward * areas, axis=1) / np.linalg.norm(areas, axis=1)
 
@@ -57,7 +58,9 @@ def sheet_of(mesh: NamedMesh, underside: str | None) -> Sheet:
     volume = np.sum(middles * areas) / 3
     broad = np.linalg.norm(areas[np.abs(facing) > _BROAD], axis=1).sum() / 2
     surfaces = mesh.surfaces | {UNDERSIDE: below, SIDES: outer[np.abs(facing) <= _BROAD]}
-    return Sheet(replace(mesh, surfaces=surfaces), patch, Heights(top, span), float(volume / broad))
+    return Sheet(
+        replace(mesh, surfaces=surfaces), patch, HeightField(top, span), float(volume / broad)
+    )
 
 
 def _convex_side(points: Array) -> Array:

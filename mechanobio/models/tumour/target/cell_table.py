@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mechanobio.models.tumour.cells import CELL_TYPES, Cells, CellType
-from mechanobio.models.tumour.target.columns import Layout, has_coordinates, words_of
-from mechanobio.models.tumour.target.export import Export, joined, renamed
+from mechanobio.models.tumour.target.columns import ColumnRoles, has_coordinates, words_of
+from mechanobio.models.tumour.target.export import LargeTable, joined, renamed
 from mechanobio.models.tumour.target.phenotypes import (
     assigned_types,
     conventional_types,
@@ -32,8 +32,8 @@ _BLANK = "(blank)"
 def cells_in_table(
     path: Path, target: Target, wanted: Sequence[CellType], with_pdl1: bool, notes: list[str]
 ) -> Cells:
-    export = Export(path, partial(has_coordinates, target=target))
-    layout = Layout.of(export, target, with_pdl1)
+    export = LargeTable(path, partial(has_coordinates, target=target))
+    layout = ColumnRoles.of(export, target, with_pdl1)
     rows = _rows_of_cells(export, layout, notes)
     phenotypes, titles = _phenotypes(rows, layout, target)
     fields = {export.headings[column]: rows[column] for column in layout.fields}
@@ -70,7 +70,7 @@ def cells_in_table(
     return Cells(points[known], types[known], pdl1[known])
 
 
-def _rows_of_cells(export: Export, layout: Layout, notes: list[str]) -> pd.DataFrame:
+def _rows_of_cells(export: LargeTable, layout: ColumnRoles, notes: list[str]) -> pd.DataFrame:
     """With coordinates that are numbers."""
     axes = [layout.x, layout.y]
     numbers = [column for column in (*axes, layout.pdl1) if column is not None]
@@ -94,7 +94,7 @@ def _rows_of_cells(export: Export, layout: Layout, notes: list[str]) -> pd.DataF
 
 
 def _phenotypes(
-    rows: pd.DataFrame, layout: Layout, target: Target
+    rows: pd.DataFrame, layout: ColumnRoles, target: Target
 ) -> tuple[pd.Series, pd.Series | None]:
     """Each row's phenotype, which can be blank, and the title of its image, if ImageJ gave it."""
     options = [renamed(rows[column], _without_decimals) for column in layout.phenotypes]
@@ -122,7 +122,7 @@ def _phenotypes(
     return next(filter(tells_types, options), blank), titles
 
 
-def _unclassified(rows: pd.DataFrame, layout: Layout, phenotypes: pd.Series) -> bool:
+def _unclassified(rows: pd.DataFrame, layout: ColumnRoles, phenotypes: pd.Series) -> bool:
     columns = [phenotypes, *(rows[column] for column in layout.phenotypes)]
     return bool(layout.phenotypes) and all((column == "").all() for column in columns)
 

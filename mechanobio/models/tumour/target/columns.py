@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from mechanobio.core.errors import closest
-from mechanobio.models.tumour.target.export import Export
+from mechanobio.models.tumour.target.export import LargeTable
 from mechanobio.models.tumour.target.phenotypes import conventional_types, listing
 from mechanobio.models.tumour.target.settings import Target
 
@@ -59,7 +59,7 @@ def has_coordinates(headings: list[str], target: Target) -> bool:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     """Indices of columns."""
 
     x: int
@@ -74,7 +74,7 @@ class Layout:
     pdl1: int | None
 
     @classmethod
-    def of(cls, export: Export, target: Target, with_pdl1: bool) -> "Layout":
+    def of(cls, export: LargeTable, target: Target, with_pdl1: bool) -> "ColumnRoles":
         headings = export.headings
         names = list(map(words_of, headings))
         x, y = (_coordinate(headings, axis, target) for axis in "xy")
@@ -147,7 +147,7 @@ def _names_cells(values: list[str]) -> bool:
     return len(distinct) <= 100 and any(conventional_types(list(distinct)))
 
 
-def _pdl1_levels(export: Export) -> list[int]:
+def _pdl1_levels(export: LargeTable) -> list[int]:
     """The mean over the whole cell comes first."""
     ranks = {}
     for column, heading in enumerate(export.headings):

@@ -18,7 +18,7 @@ _MISSING = ["", "#N/A", "N/A", "n/a", "NA", "NaN", "nan", "null", "NULL", "None"
 _ENCODING, _UNDECODABLE = "utf-8-sig", "replace"
 
 
-class Export:
+class LargeTable:
     """`top` has the headings and the first rows. Columns go by their index."""
 
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool]) -> None:

@@ -26,18 +26,18 @@ _MORE_TELLING = {"tumour": "dead_tumour", "active_t": "suppressed_t"}
 
 
 @dataclass(frozen=True)
-class _Found:
-    centres: segmentation.Points
+class _Detections:
+    centres: segmentation.Centres
     covered: Mask
     diameter: float
 
-    def near(self, other: "_Found") -> NDArray[np.bool_]:
+    def near(self, other: "_Detections") -> NDArray[np.bool_]:
         """Which of these cells are also the other's."""
         reach = 0.4 * max(self.diameter, other.diameter)
         return KDTree(other.centres).query(self.centres)[0] < reach
 
-    def only(self, kept: NDArray[np.bool_]) -> "_Found":
-        return _Found(self.centres[kept], self.covered, self.diameter)
+    def only(self, kept: NDArray[np.bool_]) -> "_Detections":
+        return _Detections(self.centres[kept], self.covered, self.diameter)
 
 
 def cells_in_image(
@@ -54,7 +54,7 @@ def cells_in_image(
         return _binned(image.planes[channels[role]], binning)
 
     grain = float(image.planes.dtype.kind in "iub")
-    found: dict[str, _Found] = {}
+    found: dict[str, _Detections] = {}
     for role in (role for role in channels if role != "pdl1"):
         found[role] = _find(plane(role), step, grain, target)
     _count_each_cell_once(found)
@@ -86,7 +86,7 @@ def cells_in_image(
     return Cells(((centres + 0.5) * binning * pixel_size)[:, ::-1].copy(), types, pdl1)
 
 
-def _in_order(found: dict[str, _Found]) -> list[tuple[int, str]]:
+def _in_order(found: dict[str, _Detections]) -> list[tuple[int, str]]:
     return [(index, name) for index, name in enumerate(CELL_TYPES) if name in found]
 
 
@@ -171,17 +171,17 @@ def _binned(plane: NDArray[Any], binning: NDArray[np.intp]) -> segmentation.Plan
     return blocks.sum(axis=1, dtype=np.float32).sum(axis=2) / np.float32(binning.prod())
 
 
-def _find(plane: segmentation.Plane, step: float, grain: float, target: Target) -> _Found:
+def _find(plane: segmentation.Plane, step: float, grain: float, target: Target) -> _Detections:
     if step < _DIAMETERS[0] / 2:  # in coarser pixels, a single bright one can be a cell
         plane, speckle = segmentation.despeckled(plane)
         grain = max(grain, speckle / 2)
     choices = np.array([target.cell_diameter]) if target.cell_diameter else _DIAMETERS
     resolved = list(np.unique((choices / step).clip(min=2.5)))
     diameter = segmentation.likeliest_diameter(plane, resolved, grain)
-    return _Found(*segmentation.find_cells(plane, diameter, grain), diameter)
+    return _Detections(*segmentation.find_cells(plane, diameter, grain), diameter)
 
 
-def _count_each_cell_once(found: dict[str, _Found]) -> None:
+def _count_each_cell_once(found: dict[str, _Detections]) -> None:
     """A dead cell keeps its tumour marker, and a suppressed one its CD8."""
     if pd1 := found.pop(_PD1, None):
         found["suppressed_t"] = found["active_t"].only(found["active_t"].near(pd1))

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from mechanobio.core.units import Unit
 from mechanobio.models.tumour.target.columns import PIXELS, name_and_unit, words_of
-from mechanobio.models.tumour.target.export import Export
+from mechanobio.models.tumour.target.export import LargeTable
 from mechanobio.models.tumour.target.settings import Target
 
 _CLOSEST, _FARTHEST = 2.0, 30.0  # µm between the centres of cells that touch
@@ -14,7 +14,7 @@ _ENOUGH, _PLENTY = 20, 20_000  # cells to judge a spacing by
 
 
 def micrometres_in_unit(
-    export: Export, column: int, points: NDArray[np.float64], target: Target, notes: list[str]
+    export: LargeTable, column: int, points: NDArray[np.float64], target: Target, notes: list[str]
 ) -> float:
     heading = export.headings[column]
     if target.length_unit:
@@ -44,7 +44,7 @@ def micrometres_in_unit(
     return 1.0
 
 
-def _stated_unit(export: Export, column: int) -> tuple[str | None, str]:
+def _stated_unit(export: LargeTable, column: int) -> tuple[str | None, str]:
     """The unit, and how the table tells it."""
     name, unit = name_and_unit(export.headings[column])
     if unit:

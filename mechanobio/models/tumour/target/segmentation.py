@@ -15,7 +15,7 @@ from skimage.util import view_as_blocks
 from mechanobio.core.arrays import Mask
 
 type Plane = NDArray[np.float32]
-type Points = NDArray[np.intp]
+type Centres = NDArray[np.intp]
 """A row and a column for each."""
 
 _INNER, _OUTER = 0.22, 0.4  # the widths of the two Gaussians, in diameters
@@ -51,7 +51,7 @@ def likeliest_diameter(plane: Plane, diameters: Sequence[float], grain: float) -
     return diameters[int(np.argmax(votes))] if any(votes) else diameters[len(diameters) // 2]
 
 
-def find_cells(plane: Plane, diameter: float, grain: float) -> tuple[Points, Mask]:
+def find_cells(plane: Plane, diameter: float, grain: float) -> tuple[Centres, Mask]:
     """Their centres, and the pixels that they cover. `grain` is the least step that matters."""
     response = _response(plane, diameter)
     spots = _significant(plane, response, diameter, grain)
@@ -62,7 +62,7 @@ def find_cells(plane: Plane, diameter: float, grain: float) -> tuple[Points, Mas
     stained = _stained(plane, spots, peaks & spots, diameter)
     inside = ndimage.minimum_filter(stained, 2 * round(0.15 * diameter) + 1)
 
-    def strongest_first(chosen: Mask) -> Points:
+    def strongest_first(chosen: Mask) -> Centres:
         return np.argwhere(chosen)[np.argsort(-response[chosen], kind="stable")]
 
     # A cell among brighter ones has a weak peak. Cells with no seam between them have none,
@@ -79,7 +79,7 @@ def find_cells(plane: Plane, diameter: float, grain: float) -> tuple[Points, Mas
 
 
 def mean_above_background(
-    plane: Plane, centres: Points, covered: Mask, diameter: float
+    plane: Plane, centres: Centres, covered: Mask, diameter: float
 ) -> NDArray[np.float64]:
     """Over each cell, which is the pixels within its radius that are nearest to it."""
     owners = np.zeros(plane.shape, np.int32)
@@ -131,7 +131,7 @@ def _is_normal(tiles: Plane) -> bool:
     return bool(abs(np.mean(scores**3)) < 0.2 and np.mean(scores**4) > 2.7)
 
 
-def _spaced(points: Points, spacing: float) -> Points:
+def _spaced(points: Centres, spacing: float) -> Centres:
     """Of two that are too close, the later is dropped."""
     kept = [True] * len(points)
     for earlier, later in sorted(KDTree(points).query_pairs(spacing)):

@@ -14,7 +14,7 @@ from mechanobio.core.parallel import total
 from mechanobio.models.degradation.phases import Phases
 
 
-class Blocks:
+class CoarseGridCorrection:
     def __init__(self, phases: Phases) -> None:
         slab, stencil = phases.slab, phases.stencil
         self._comm, self._total_weight = phases.comm, stencil.total

@@ -29,7 +29,7 @@ _BOOMERAMG = {
 _MOST_ITERATIONS = 500
 
 
-class Unknowns:
+class CondensedSystem:
     """Solves with one positive definite matrix, by conjugate gradients and BoomerAMG."""
 
     def __init__(

@@ -7,21 +7,21 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from mechanobio.core.spreadsheets import Spreadsheet
-from mechanobio.studies.analysis.labelled import Labelled
+from mechanobio.studies.analysis.labelled import LabelledSurrogate
 from mechanobio.studies.calibration.measurements import Measurements
 from mechanobio.studies.calibration.posterior import Posterior
 from mechanobio.surrogates.arrays import Array
-from mechanobio.surrogates.integration import thinned
+from mechanobio.surrogates.integration import systematic_resample
 
 _CANDIDATES, _REFERENCE_POINTS, _MOST_ENTRIES = 64, 64, 64
 _SMALL_BESIDE_THE_NOISE = 0.2
 
 
 @dataclass(frozen=True)
-class Focus:
+class DesignCriterion:
     """Points are rows of quantiles."""
 
-    model: Labelled
+    model: LabelledSurrogate
     reference: Array
     candidates: Array
     weights: Array
@@ -30,7 +30,9 @@ class Focus:
     is_met: bool = False
 
     @classmethod
-    def on_the_prior(cls, model: Labelled, random: np.random.Generator) -> "Focus":
+    def on_the_prior(
+        cls, model: LabelledSurrogate, random: np.random.Generator
+    ) -> "DesignCriterion":
         reference = qmc.Sobol(len(model.space), rng=0).random(_REFERENCE_POINTS)
         # Arcsine-spaced, because a surrogate is least sure near the ends of its ranges.
         even = qmc.Sobol(len(model.space), rng=random).random(_CANDIDATES)
@@ -39,14 +41,14 @@ class Focus:
         errors = _expected_errors(model, reference)
         # A field is judged on a sample of its entries, drawn in proportion to their errors.
         shares = (errors + 1e-300) / (errors + 1e-300).sum()
-        entries, drawn = thinned(np.arange(errors.size), shares, _MOST_ENTRIES)
+        entries, drawn = systematic_resample(np.arange(errors.size), shares, _MOST_ENTRIES)
         weights = drawn / shares[entries]
         return cls(model.part(entries), reference, candidates, weights, errors.mean())
 
     @classmethod
     def on_the_posterior(
-        cls, model: Labelled, sheet: Spreadsheet, random: np.random.Generator
-    ) -> "Focus":
+        cls, model: LabelledSurrogate, sheet: Spreadsheet, random: np.random.Generator
+    ) -> "DesignCriterion":
         data = Measurements.read(sheet, model.template, model.reach)
         posterior = Posterior(model, model.space, data, int(random.integers(2**32)))
         entries, which = np.unique(data.entries, return_inverse=True)
@@ -90,7 +92,7 @@ class Focus:
         return rows, removed
 
 
-def _expected_errors(model: Labelled, quantiles: Array) -> Array:
+def _expected_errors(model: LabelledSurrogate, quantiles: Array) -> Array:
     """The mean size of each entry's error, relative to that of the whole output."""
     mean, variance = model.moments(model.space.at_scores(ndtri(quantiles)))
     return np.sqrt(2 / np.pi * variance).mean(axis=0).ravel() / (np.abs(mean).mean() + 1e-300)

@@ -15,7 +15,7 @@ _NEGLIGIBLE = 1e-6  # a weight
 
 
 @dataclass(frozen=True)
-class Lattice:
+class GridCoordinates:
     """Where a rank's unknowns lie among the lines of a grid. They need not lie on them."""
 
     places: Array
@@ -27,7 +27,7 @@ class Lattice:
     def count_placed(self, comm: MPI.Comm) -> int:
         return comm.allreduce(int(np.isfinite(self.places[:, 0]).sum()))
 
-    def coarser(self, comm: MPI.Intracomm) -> tuple["Lattice", PETSc.Mat]:
+    def coarser(self, comm: MPI.Intracomm) -> tuple["GridCoordinates", PETSc.Mat]:
         """The grid with every other line, and the interpolation from it."""
         placed = np.isfinite(self.places[:, 0])
         ends = total(comm, self.places[placed].max(axis=0, initial=0), MPI.MAX)
@@ -46,7 +46,7 @@ class Lattice:
         mine, numbers, first = _share_out(comm, keys, int(np.prod(shape)), len(kept))
 
         *own_lines, components = np.unravel_index(keys[mine], shape)
-        coarse = Lattice(
+        coarse = GridCoordinates(
             np.vstack([self.places[kept], np.column_stack(own_lines)]),
             np.concatenate([self.components[kept], components]),
             self.spacing * factors,

@@ -9,18 +9,18 @@ import numpy as np
 from mechanobio.core.arrays import Array
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.parallel import total
-from mechanobio.models.impedance.conduction import Complex, Term
-from mechanobio.models.impedance.unknowns import Unknowns
+from mechanobio.models.impedance.condensed_system import CondensedSystem
+from mechanobio.models.impedance.conduction import AffineTerm, Complex
 
 _ROUGH = 0.05
 _MOST_DIRECTIONS = 600
 _NOTHING_NEW = 1e-10
 
 
-class Subspace:
+class ReducedBasis:
     """For one load."""
 
-    def __init__(self, terms: list[Term], unknowns: Unknowns, load: Array) -> None:
+    def __init__(self, terms: list[AffineTerm], unknowns: CondensedSystem, load: Array) -> None:
         self._matrices = [matrix for matrix, _ in terms]
         self._weights = np.column_stack([weights for _, weights in terms])
         self._unknowns, self._comm, self._load = unknowns, unknowns.comm, load

@@ -7,25 +7,25 @@ import numpy as np
 from scipy.stats import qmc
 
 from mechanobio.surrogates.arrays import Array, matching_rows
-from mechanobio.surrogates.level import Level, Moments
-from mechanobio.surrogates.structure import Nodes, Runs
+from mechanobio.surrogates.level import LevelModel, Moments
+from mechanobio.surrogates.structure import HyperparameterNodes, TrainingData
 from mechanobio.surrogates.warping import OutputMap, Warp, sides_of, with_plateaus
 
 _SURVEYED = 128  # points
 
 
 @dataclass(frozen=True)
-class Lower:
+class LowerFidelity:
     """The level below. Its moments are of its latent process."""
 
-    level: Level
+    level: LevelModel
     predict: Callable[[Array], Moments]
     held_out: Callable[[], Moments]
     """At each of its runs, without that point on any level."""
 
 
-class Footing:
-    def __init__(self, runs: Runs, bounds: Array, lower: Lower | None) -> None:
+class LevelData:
+    def __init__(self, runs: TrainingData, bounds: Array, lower: LowerFidelity | None) -> None:
         self.runs, self._declared, self._lower = runs, bounds, lower
         if lower:
             self._twins = matching_rows(runs.x, lower.level.runs.x)
@@ -43,7 +43,7 @@ class Footing:
     def warp_below(self) -> Warp | None:
         return self._lower.level.output.warp if self._lower else None
 
-    def under(self, warp: Warp) -> Runs:
+    def under(self, warp: Warp) -> TrainingData:
         """The runs as the latent process has them."""
         output = self.output_map(warp)
         censored = sides_of(self.runs.y, output.bounds) if warp.censored else None
@@ -52,9 +52,9 @@ class Footing:
             return runs
         return replace(runs, below=self.below(warp).mean, nested=not self.gaps(warp).size)
 
-    def level(self, mixture: Sequence[Nodes]) -> Level:
+    def level(self, mixture: Sequence[HyperparameterNodes]) -> LevelModel:
         warp = mixture[0].warp
-        return Level(mixture, self.under(warp), self.output_map(warp), self.runs.y)
+        return LevelModel(mixture, self.under(warp), self.output_map(warp), self.runs.y)
 
     def gaps(self, warp: Warp) -> Array:
         """The runs that have a value of their own, but only a prediction of the level below."""
@@ -86,7 +86,7 @@ class Footing:
             self._survey = self._lower.predict(x) if self._lower else Moments(x, zeros, zeros)
         return self._lower.level.handed_to(warp, self._survey) if self._lower else self._survey
 
-    def held_out(self, level: Level) -> Moments:
+    def held_out(self, level: LevelModel) -> Moments:
         """Each run, predicted as a new point is: without its twins on the levels below."""
         if not self._lower:
             return level.held_out(None)

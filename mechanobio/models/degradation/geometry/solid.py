@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Body(Protocol):
+class Solid(Protocol):
     @property
     def bounds(self) -> NDArray[np.float64]:
         """The lowest and the highest corner of the solid, as two rows."""

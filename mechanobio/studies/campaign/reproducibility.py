@@ -23,7 +23,7 @@ _REPEATS_IF_RANDOM = 4
 _MOST_SCATTERS = 30.0  # Student's law of so few repeats has heavy tails
 
 
-def worth_repeating(
+def runs_to_repeat(
     subject: Subject,
     stored: Mapping[RunName, xr.Dataset],
     extended: set[str],

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mechanobio.surrogates.arrays import Array, squared_distances
-from mechanobio.surrogates.level import Level, Moments
+from mechanobio.surrogates.level import LevelModel, Moments
 
 
 @dataclass(frozen=True)
-class Gaps:
-    level: Level
+class NonNestedCorrection:
+    level: LevelModel
     rows: Array
     variance: Array
     """Of the level below, at each of `rows`. Those errors are taken to be independent."""

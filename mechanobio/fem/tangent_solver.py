@@ -11,7 +11,7 @@ from mechanobio.fem.settings import LinearSolver, affordable_cycles
 from mechanobio.fem.system import System
 
 
-class Inverse:
+class TangentSolver:
     """Left to choose, it takes multigrid for a large system, for as long as that is cheaper."""
 
     def __init__(self, system: System, choice: LinearSolver, symmetric: bool) -> None:
