@@ -20,7 +20,7 @@ def time_of_event(time: float | None, horizon: float, progress: float) -> "xr.Da
 
 
 def for_searching(time: "xr.DataArray") -> "xr.DataArray":
-    """Beyond the horizon, a guess that falls as the event comes nearer. It is never reported."""
+    """For an unreached event, a finite extrapolation for an optimiser. It is never reported."""
     if HORIZON not in time.attrs or time.item() < inf:
         return time
     progress = min(max(time.attrs[_PROGRESS], _LEAST_PROGRESS), 1 - 1e-9)

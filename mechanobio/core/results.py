@@ -120,7 +120,7 @@ def write_stored(dataset: "xr.Dataset | xr.DataTree", path: Path) -> None:
 
 
 def committed(file: Path) -> Path:
-    """Where it is for a moment, once its set of files is whole. A kill can leave it there."""
+    """A file's staging path between commit and move. A kill can leave it there."""
     return file.parent / f".finished-{file.name}" / file.name
 
 

@@ -11,13 +11,13 @@ from mechanobio.core.parallel import total
 
 @dataclass(frozen=True)
 class NewtonCorrection:
-    """What the factorised matrix says should be added to `x`."""
+    """The update of `x` that the factorised tangent gives."""
 
     step: Vector
     load: Vector
     """The matrix times `step`."""
     size: float
-    """The largest displacement in `step`, or what that may be if it was solved for roughly."""
+    """The largest displacement in `step`, scaled up to allow for an inexact linear solve."""
     energy: float
     """`step` times `load`, over all ranks."""
 
@@ -41,7 +41,7 @@ class Anderson:
         self._last = None
 
     def restart(self) -> None:
-        """Begin on slightly different equations, keeping what was learnt about their slope."""
+        """Start a new solve, and keep the secant information of the last ones."""
         self._last = None
 
     def advance(self, x: Vector, correction: NewtonCorrection) -> Vector:

@@ -23,7 +23,7 @@ from mechanobio.fem.settings import LinearSolver
 from mechanobio.fem.stiffness import Tangent
 from mechanobio.fem.system import State, System
 
-# Each is further from the truth than the one before, and likelier to be positive definite.
+# Each is less exact than the one before, and more likely to be positive definite.
 _REGULARISED_TANGENTS = (
     Tangent(exact=False),
     *(Tangent(exact=False, loads=False, damping=damping) for damping in (0.01, 0.1, 1.0, 10.0)),
@@ -82,7 +82,7 @@ class Equilibrium:
         self.start_slack()
 
     def start_slack(self) -> None:
-        """The next solve starts with no tension to steady it, so its first tangent is damped."""
+        """A sheet with no tension has a nearly singular tangent, so the next one is damped."""
         self._regularisation = len(_REGULARISED_TANGENTS) - 1
         self._excess_iterations = inf
 
@@ -141,20 +141,20 @@ class Equilibrium:
         return len(gains) < 3 or needed <= max(_PATIENCE * sum(gains[-3:]) / 3, 0)
 
     def _factorise(self, state: State) -> bool:
-        """Try a bolder tangent than last time, then safer ones until one is positive definite."""
+        """Try less regularisation than last time, then more until it is positive definite."""
         self._anderson.forget()
         least = max(self._regularisation - 1, 0)
         for index in range(least, len(_REGULARISED_TANGENTS)):
             self.effort.factorisations += 1
             if self._kept.update(state, _REGULARISED_TANGENTS[index]):
                 self._regularisation, self._excess_iterations = index, 0.0
-                # Needless damping makes corrections look small, so it may not judge convergence.
+                # Damping shrinks the corrections, so an overdamped tangent cannot test convergence.
                 self._overdamped = index == least > _LIGHTLY_DAMPED
                 return True
         return False
 
     def _line_search(self, state: State, correction: NewtonCorrection) -> tuple[State, float]:
-        """Shorten a step until the energy along it rises no faster than it fell at the start."""
+        """Backtrack until the energy's slope is below the magnitude of its initial slope."""
         count = self._system.size
         direction = correction.step[:count]
         length = 1.0

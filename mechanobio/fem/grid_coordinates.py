@@ -16,7 +16,7 @@ _NEGLIGIBLE = 1e-6  # a weight
 
 @dataclass(frozen=True)
 class GridCoordinates:
-    """Where a rank's unknowns lie among the lines of a grid. They need not lie on them."""
+    """The coordinates of a rank's unknowns in an auxiliary regular grid, for multigrid."""
 
     places: Array
     """Counted in lines, from 0. An unknown with NaN stays as it is on every coarser grid."""

@@ -1,4 +1,4 @@
-"""What stands for the inverse of a stiffness matrix: multigrid or a factorisation."""
+"""The linear solver of a tangent matrix: multigrid or a factorisation."""
 
 from collections import deque
 
@@ -12,7 +12,7 @@ from mechanobio.fem.system import System
 
 
 class TangentSolver:
-    """Left to choose, it takes multigrid for a large system, for as long as that is cheaper."""
+    """With "auto", a large system gets multigrid for as long as that is cheaper."""
 
     def __init__(self, system: System, choice: LinearSolver, symmetric: bool) -> None:
         self._system, self._symmetric = system, symmetric

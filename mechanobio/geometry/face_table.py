@@ -65,7 +65,7 @@ class FaceTable:
 
 @compiled
 def _in_standard_order(cells: Indices, faces: Indices) -> tuple[Indices, NDArray[np.bool_]]:
-    """Each ring from its least corner towards the lesser neighbour, and whether that turned it."""
+    """Each face from its least corner towards the lesser neighbour, and whether it flipped."""
     count, size = faces.shape
     corners = np.empty((len(cells) * count, size), np.int64)
     turned = np.empty(len(corners), np.bool_)

@@ -28,7 +28,7 @@ class MeshFile(Table):
 
 @lru_cache(maxsize=2)
 def mesh_in(source: MeshFile) -> NamedMesh:
-    """A study validates its case for every run."""
+    """Cached, because a study validates its case for every run."""
     from mechanobio.geometry.mesh_files import read_mesh
 
     return read_mesh(source.file.path, source.unit, source.part)

@@ -24,22 +24,22 @@ def length(vector: Expr) -> Expr:
 
 
 class GrowthKinematics(ABC):
-    """One way to grow, by one or more growth variables."""
+    """The form of the growth tensor Fg, in one or more growth variables."""
 
     dimensions: ClassVar[tuple[int, ...]]
     """For each of `stretches`: 1 if it is of a length, 2 of an area and 3 of a volume."""
 
     @abstractmethod
     def stretches(self, F: Expr) -> list[Expr]:
-        """What drives each growth variable, and then any other that the history records."""
+        """The stretch that drives each growth variable, and then any that is only recorded."""
 
     @abstractmethod
     def Fg_inv(self, growths: Sequence[Expr]) -> Expr:
-        """The inverse of Fg."""
+        """The inverse of the growth tensor."""
 
     @abstractmethod
     def grown_volume(self, growths: Sequence[Expr]) -> Expr:
-        """The volume that a unit of the mesh's would have, free of stress."""
+        """det Fg: the stress-free volume for each unit of reference volume."""
 
     @abstractmethod
     def normal_stress(self, F: Expr, P: Expr) -> Expr:

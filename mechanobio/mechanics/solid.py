@@ -136,7 +136,7 @@ class GrowingSolid:
             mean = ufl.inner(by_Fe, Fe) / 3
             return energy, mean / J_bar, by_Fe * to_elastic.T + (p_bar - mean / J) * ufl.cofac(F)
 
-        # The kernels of every iteration read the cube root, which the growth needs before them.
+        # The growth update needs the cube root first, so the residual reads it as a coefficient.
         test, trial = ufl.grad(field.test), ufl.grad(field.trial)
         stored_scale, self._scale = gauss.point_coefficient()
         self._scale.fill(1.0)
@@ -213,7 +213,7 @@ class GrowingSolid:
         fem.assemble_vector(forces[self.field], self._residual)
 
     def add_stiffness(self, stiffness: TangentAssembler, tangent: Tangent) -> None:
-        """A form has no words for a cell's mean, so J-bar and p-bar enter by the chain rule."""
+        """UFL cannot express cell averages, so the J-bar terms are added by the chain rule."""
         bulk_modulus, normal_stress = self.gauss.mean(self._bulk_modulus_and_normal_stress()).T
         J_gradient, coupling = np.moveaxis(self.gauss.mean(self._volume_gradients()), 1, 0)
         p_gradient = coupling + bulk_modulus[:, None] * J_gradient

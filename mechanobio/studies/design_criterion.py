@@ -1,4 +1,4 @@
-"""Where a surrogate has to be right, and the runs that would do most for it there."""
+"""Integrated variance reduction: where a surrogate must be accurate, and which runs help most."""
 
 from dataclasses import dataclass
 

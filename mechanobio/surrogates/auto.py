@@ -37,7 +37,7 @@ class Auto(Method):
 
 
 class _Option:
-    """The candidates under one warp."""
+    """The candidate structures under one warp."""
 
     def __init__(self, task: Task) -> None:
         candidates = task.candidates(_structures(task))
@@ -62,13 +62,13 @@ class _Option:
         odds = np.exp(self._log_risks.min() - self._log_risks)
         shares = odds**_SHARPNESS
         shares[shares < min(least * shares.sum(), 1)] = 0
-        # A tilted RBF kernel can fit closely and be far too sure. Its Matern twin tempers it.
+        # A tilted RBF kernel is often overconfident, so its Matern version is averaged in.
         tilted = [row for row, each in enumerate(self._candidates) if each.structure.kernel.tilted]
         if tilted and shares[smooth := tilted[1]]:
             rough = tilted[0]
             tempering = min(2 * odds[rough] / odds[smooth], _MOST_TEMPERING)
             shares[rough] = max(shares[rough], tempering * shares[smooth])
-        # Likewise a group's offset, which has no doubt of rho, keeps the scaled link beside it.
+        # Likewise the offset link, which fixes rho at 1, is averaged with the scaled link.
         links = [each.structure.link for each in self._candidates]
         if not alone and links[:2] == ["scaled", "offset"]:
             shares[0] = max(shares[0], _MOST_TEMPERING * shares[1])
@@ -113,7 +113,7 @@ def _structures(task: Task) -> list[Structure]:
 
 
 def _lies_on_a_plateau(task: Task) -> bool:
-    """With all its runs, which a constant then fits perfectly, though the level below rises."""
+    """Whether all its runs are equal while the level below varies, so a constant overfits."""
     return bool(task.level_data.censored(replace(task.warp, censored=True)).all()) and not np.ptp(
         task.runs.y
     )

@@ -130,7 +130,7 @@ class Chain:
         return Moments(x, np.vstack(means), np.vstack(variances))
 
     def _as_output(self, index: int, latent: Moments) -> Moments:
-        """At a censored run every imputation is beyond the bound, though a normal law is not."""
+        """Map to the output, with no variance at a censored run, whose output is its bound."""
         level = self.levels[index]
         if level.runs.censored is not None:
             near = squared_distances(latent.x, level.runs.x) / self._close**2
@@ -148,14 +148,14 @@ class Chain:
         return self._held_out[index]
 
     def _gain(self, latent: Moments, index: int, top: int) -> Array:
-        """From a level's latent process to what it passes on."""
+        """The factor by which the output map scales a level's latent standard deviation."""
         output = self.levels[index].output
         if output.is_identity or (index < top and not self.levels[index + 1].output.warp.is_linear):
             return np.ones_like(latent.mean)
         return output.gain(latent.mean, latent.variance)
 
     def _passes(self, x: Array, top: int) -> list[tuple[Moments, Moments]]:
-        """For each level, what it is given, and its latent process."""
+        """For each level, the moments of its input from below, and of its latent process."""
         zeros = np.zeros((len(x), self.levels[0].runs.y.shape[1]))
         passes, below = [], Moments(x, zeros, zeros)
         for index, level in enumerate(self.levels[: top + 1]):
@@ -171,7 +171,7 @@ class Chain:
         return passes
 
     def _inherited(self, draws: Array, below: Moments, index: int) -> Array:
-        """Draws of the latent process below, as this level is given them."""
+        """Latent draws of the level below, transformed into this level's input."""
         if index and self.levels[index].output.warp.is_linear:
             draws = self.levels[index - 1].output.values(draws)
         gaps = self._gaps.get(index)

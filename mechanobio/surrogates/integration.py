@@ -1,4 +1,4 @@
-"""Nodes that stand for a posterior: from a grid in few dimensions, and from MCMC in more."""
+"""Quadrature nodes for a posterior: from a grid in few dimensions, and from MCMC in more."""
 
 from itertools import islice, product
 

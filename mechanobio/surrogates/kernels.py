@@ -26,7 +26,7 @@ class Term:
 
 
 class KernelInputs(NamedTuple):
-    """Points as a kernel sees them at some `theta`."""
+    """Points after a kernel's warping and scaling, at some `theta`."""
 
     scaled: list[list[Array]]
     """For each term, in its length scales: its inputs, and apart from those the level below.

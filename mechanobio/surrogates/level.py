@@ -83,7 +83,7 @@ class LevelModel:
         return Moments(latent.x, *self.output.moments(latent.mean, latent.variance))
 
     def handed_to(self, warp: Warp, latent: Moments) -> Moments:
-        """What the level above builds on. A warped one takes the smoother latent value."""
+        """The next level's input: the output, or for a warped level the smoother latent value."""
         return self.as_output(latent) if warp.is_linear else latent
 
     @cached_property
@@ -96,7 +96,7 @@ class LevelModel:
         """Each run, predicted without it from `below`, which by default is the run's own."""
         zeros = np.zeros_like(self.runs.y)
         known = Moments(self.runs.x, zeros if self.runs.below is None else self.runs.below, zeros)
-        if self.runs.censored is not None:  # imputed values would give a run away
+        if self.runs.censored is not None:  # imputed values would leak the held-out run
             return self._in_folds(below or known)
         moments = []
         for expert in self.experts:

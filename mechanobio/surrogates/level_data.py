@@ -1,4 +1,4 @@
-"""What a level is fitted to: its runs, and what the fitted level below says at them."""
+"""A level's training data: its runs, and the fitted level below's predictions at them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -44,7 +44,7 @@ class LevelData:
         return self._lower.level.output.warp if self._lower else None
 
     def under(self, warp: Warp) -> TrainingData:
-        """The runs as the latent process has them."""
+        """The training data in the latent space of this warp."""
         output = self.output_map(warp)
         censored = sides_of(self.runs.y, output.bounds) if warp.censored else None
         runs = replace(self.runs, y=output.latent(self.runs.y), censored=censored)
@@ -87,7 +87,7 @@ class LevelData:
         return self._lower.level.handed_to(warp, self._survey) if self._lower else self._survey
 
     def held_out(self, level: LevelModel) -> Moments:
-        """Each run, predicted as a new point is: without its twins on the levels below."""
+        """Each run's prediction with its point left out of this level and of those below."""
         if not self._lower:
             return level.held_out(None)
         warp, nested = level.output.warp, (self._twins >= 0)[:, None]

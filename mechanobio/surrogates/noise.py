@@ -28,7 +28,7 @@ def is_mostly_noise(task: Task, noisy: Candidate) -> bool:
 
 
 def is_noisy(task: Task, noisy: Candidate, exact: Sequence[Candidate]) -> bool:
-    # A second term with short length scales would pass for noise, so it is no rival.
+    # A second term with short length scales mimics noise, so it is not compared.
     exact = [each for each in exact if len(each.structure.kernel.terms) == 1]
     runs, inputs = task.runs.x.shape
     if not is_mostly_noise(task, noisy):

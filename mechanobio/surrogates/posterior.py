@@ -13,7 +13,7 @@ _RANDOM_TRIALS, _FEW_RUNS = 34, 60
 
 
 class HyperparameterPosterior:
-    """Outputs of a group move together, so they count only as much as they are independent.
+    """A group's outputs are correlated, so the likelihood is weighted by their effective number.
 
     With very long length scales sigma grows until even a tiny nugget acts as noise. Unless the
     nugget is meant as part of the model, a penalty keeps that small, so that runs are interpolated.
@@ -56,7 +56,7 @@ class HyperparameterPosterior:
         return float(value), gradient * self.deviation * (np.abs(scores) < _FARTHEST) - scores
 
     def mode(self, random: np.random.Generator, starts: int) -> Array:
-        """Its scores, climbed to from the best few of many trials."""
+        """The maximum a posteriori scores, by local optimisation from the best of many trials."""
         from mechanobio.surrogates.gpy_model import GPyModel
 
         if not self.weights.any():

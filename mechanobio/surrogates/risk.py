@@ -15,15 +15,15 @@ from mechanobio.surrogates.warping import PLAIN
 
 _NEGLIGIBLE = 1e-7  # of an output's range
 _LEAST_UNEXPLAINED = 0.01
-_OPTIMISM = 4.0  # of the log risk, for each hyperparameter that one run has to pay for
-_TRANSFORM = 3  # the hyperparameters that choosing one is worth
+_OPTIMISM = 4.0  # in log risk, for each hyperparameter per run
+_TRANSFORM = 3  # the equivalent number of hyperparameters
 _NONLINEAR_LINK = np.log(3.0)  # it can fit few runs by chance, and extrapolates worst
 
 
 def log_risk(candidate: Candidate, task: Task) -> float:
     """The mean of three estimates: two from runs left out of every level, and its own variance."""
     level_data, y = task.level_data, task.level_data.runs.y
-    # Any link may bend, but only a fitted one's variance shows it, which is no reason to shun it.
+    # Only a nonlinear link's variance includes its curvature, so that is not held against it.
     level = level_data.level([replace(candidate.at_mode.under(task.warp), curvature=0.0)])
     errors = level.as_output(level_data.held_out(level)).mean - y
     elsewhere = level.as_output(level.moments(level_data.survey(task.warp)))
@@ -43,7 +43,7 @@ def log_risk(candidate: Candidate, task: Task) -> float:
 
 
 def _cost_of_ignoring_the_level_below(task: Task) -> float:
-    """Levels that agree at the runs share the detail between them, which few runs cannot show."""
+    """A penalty for dropping a level that correlates with this one, which few runs underrate."""
     y, below = task.runs.y, task.runs.below
     if below is None:
         return 0.0

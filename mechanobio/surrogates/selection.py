@@ -46,7 +46,7 @@ class Candidate:
         return self._fit.log_held_out()[0].sum(axis=0)
 
     def is_mostly_noise(self, variance_below: Array) -> bool:
-        """Whether it puts its errors down to noise, which is more than the level below's errors."""
+        """Whether the fitted noise explains most of its error, and exceeds the level below's."""
         fit = self._fit
         noise = np.sqrt(self.structure.kernel.noise(fit.theta) * fit.S / fit.design.nu)[0, 0]
         errors = np.sqrt((fit.leave_one_out[0][0] ** 2).mean(axis=0))
@@ -66,7 +66,7 @@ class Candidate:
     def sample_hyperparameters(
         self, share: float, nodes: int, random: np.random.Generator
     ) -> HyperparameterNodes:
-        """Draws of the hyperparameters if runs are few, and more variance for fitting them."""
+        """Posterior draws if runs are few, with the variance inflated for overfitting."""
         size = self._mode.size
         scores = self._mode[None]
         few = self._count <= max(_FEW_RUNS, self._few_for_each * size)

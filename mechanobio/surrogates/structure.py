@@ -70,7 +70,7 @@ class HyperparameterNodes:
         """As the default method uses them. Each imputes once, so a single node is repeated."""
         copies = _IMPUTATIONS if warp.censored and len(self.weights) == 1 else 1
         theta, weights = self.theta.repeat(copies, axis=0), self.weights.repeat(copies) / copies
-        # A nonlinear kernel bends by itself. Through an exponential, variance raises the mean.
+        # A nonlinear kernel needs no added curvature, and under a logarithm it would bias the mean.
         curvature = _CURVATURE * (warp.power >= 1 and not self.structure.kernel.nonlinear)
         return replace(self, theta=theta, weights=weights, warp=warp, curvature=curvature)
 

@@ -1,4 +1,4 @@
-"""Outputs that no Gaussian process describes: bounded, flat past a threshold, or heavy-tailed.
+"""Warps for outputs that are far from Gaussian: bounded, flat past a threshold, or heavy-tailed.
 
 A level's process is latent. The output is its inverse Box-Cox transform to the bounds.
 """

@@ -49,7 +49,7 @@ class _Model:
         self.same_as = np.arange(len(self.points))
 
     def join_tied_surfaces(self) -> None:
-        """Bodies that meet in any other way would be read with a crack between them."""
+        """Merge tied nodes. Any other coupling is refused, as it would be read as a crack."""
         ties = [(s, card) for body, s in self.scopes.items() for card in body.having("tie")]
         if not ties and len(self.solids) == 1:
             return

@@ -130,7 +130,7 @@ def _reorient_inverted(mesh: NamedMesh, labels: Indices) -> NDArray[np.bool_]:
 
 
 def _check_overlaps(mesh: NamedMesh, table: FaceTable, labels: Indices) -> None:
-    """A cell that a stray node has inverted looks sound once renumbered, but for this."""
+    """A cell inverted by a stray node looks valid once reoriented, but overlaps a neighbour."""
     if (pairs := table.overlapping_cells()).size:
         one, other = pairs[0]
         raise ValueError(
@@ -220,7 +220,7 @@ def _without_unused_points(mesh: NamedMesh) -> NamedMesh:
 
 
 def _distinct(values: Indices) -> Indices:
-    """Far sooner than `np.unique` hashes them."""
+    """The distinct values, faster than by `np.unique`."""
     ranked = np.sort(values)
     return ranked[np.diff(ranked, prepend=ABSENT) != 0]
 

@@ -85,7 +85,7 @@ class GrowthHistory(InternalVariables):
         return np.clip(self._whole_stretch / self._threshold - self.growth, 0, duration * self.rate)
 
     def step_error(self) -> Array:
-        """How far backward Euler over the whole step lands from the trial growth."""
+        """The difference between backward Euler over the whole step and the trial growth."""
         least, other = self._least, self.growth.copy()
         self._update.solve(
             self._whole_stretch, least, least, self._duration, other, np.empty_like(other)
@@ -94,7 +94,7 @@ class GrowthHistory(InternalVariables):
 
 
 class TwoStretchHistory(InternalVariables):
-    """Growth along a fibre and across it. What it shares with `GrowthHistory` is of the area."""
+    """Growth along a fibre and across it. `growth`, `stretch` and `rate` are those of the area."""
 
     def __init__(
         self, law: TwoStretches, shape: tuple[int, ...], prestretch: float, factor: Array | float

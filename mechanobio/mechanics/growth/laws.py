@@ -76,7 +76,7 @@ def _one_law(table: object, info: ValidationInfo) -> object:
 
 
 class TwoStretches(GrowthLaw):
-    """Stands in for a law: skin grows in length along its fibres and across them, by a law each."""
+    """In place of one law: skin grows in length along its fibres and across them, by a law each."""
 
     threshold: ClassVar[None] = None  # type: ignore[assignment, misc]
 

@@ -137,7 +137,7 @@ class _Source(Table):
 
 @lru_cache(maxsize=2)
 def _body_in(source: _Source) -> Solid:
-    """A study validates its case for every run."""
+    """Cached, because a study validates its case for every run."""
     return source.read()
 
 

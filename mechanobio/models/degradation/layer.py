@@ -18,7 +18,7 @@ class CorrosionLayer:
         return exp(-self._steepness * loss)  # type: ignore[operator]
 
     def drive[T](self, progress: T, loss: T, further_loss: T) -> T:
-        """What it takes to make this progress, starting from `loss`."""
+        """The undamped progress that gives this damped progress, starting from `loss`."""
         return progress * exprel(self._steepness * further_loss) / self.damping(loss)  # type: ignore[operator]
 
     def progress(self, drive: float, loss: float, slope: float) -> float:

@@ -116,7 +116,7 @@ def _grade(
     lost = 0.0
     for node in range(len(metal)):
         loss = min(max((1 - concentration[node]) / (1 - saturation), 0), 1) if metal[node] else 1.0
-        # A float's leading bits are its logarithm. That of the odds resolves both extremes.
+        # A float's leading bits approximate its logarithm. Log odds resolve both 0 and 1.
         grades[node] = np.float32(loss / (1 - loss)).view(np.uint32) >> 16 & (_GRADES - 1)
         counts[grades[node]] += 1
         lost += loss

@@ -24,7 +24,7 @@ _SMALLEST_CORE = 0.05  # of the volume: the last of it hardly matters to the los
 
 
 class PerfectSink:
-    """Its steps depend on the implant alone, so no result depends on what was asked before."""
+    """Its steps depend only on the implant, so one cached solve serves any output times."""
 
     def __init__(
         self, phases: Phases, gauge: Gauge, saturation: float, tolerance: float, resistance: float

@@ -22,7 +22,7 @@ from mechanobio.models.expansion.geometry.sheet import SIDES, UNDERSIDE, Sheet, 
 
 @lru_cache(maxsize=2)
 def _sheet_in(source: MeshFile, underside: str | None) -> Sheet:
-    """A study validates its case for every run."""
+    """Cached, because a study validates its case for every run."""
     return sheet_of(mesh_in(source), underside)
 
 

@@ -23,7 +23,7 @@ _LEAST_AREA = 0.25  # of the top's, that the underside has to keep
 
 @lru_cache(maxsize=2)
 def _surface_in(source: SurfaceFile) -> Surface:
-    """A study validates its case for every run."""
+    """Cached, because a study validates its case for every run."""
     return read_surface(source.file.path, source.unit)
 
 
@@ -133,13 +133,13 @@ class ScannedLayout(CurvedLayout):
 
 @lru_cache(maxsize=4)
 def _least_area(patch: Patch, thickness: float) -> tuple[float, str]:
-    """What thickening leaves of the top's area where it squeezes most, and that place."""
+    """The least ratio of the underside's area to the top's, and where it is."""
     plan, step = spread_over(patch.rim, 70), 1e-3 * thickness
 
     def area(depth: float) -> Array:
         here, along, across = (patch.below(plan + each, depth) for each in step * np.eye(3, 2, -1))
         return np.sum(np.cross(along - here, across - here) * patch.normals(plan), axis=1)
 
-    # Part of the way too, because a sharp peak turns over twice.
+    # Also at intermediate depths, because a sharp peak can invert twice.
     left = np.min([area(share * thickness) for share in (0.25, 0.5, 0.75, 1)], axis=0) / area(0)
     return left.min(), written(patch.below(plan[[left.argmin()]], 0)[0])

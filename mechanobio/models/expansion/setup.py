@@ -93,7 +93,7 @@ def _require_apart(balloons: list[Balloon]) -> None:
 
 def _skin(layout: Layout, comm: MPI.Intracomm) -> tuple[GrowingSolid, NDArray[np.int32]]:
     """With the facets of its underside that can lift."""
-    # Each rank makes its own share of a flat skin. Rank 0 alone makes a curved one, and is asked.
+    # Each rank makes its own share of a flat skin. A curved one exists on rank 0 alone.
     curved = layout if isinstance(layout, CurvedLayout) else None
     if curved:
         points, cells = shares_from_root(comm, lambda: layout.share_of_mesh(np.arange))

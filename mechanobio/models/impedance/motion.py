@@ -1,4 +1,4 @@
-"""How the mesh moves as the lumens swell. Meshing afresh would drown so small a signal."""
+"""How the mesh moves as the lumens swell. Remeshing noise would hide the signal."""
 
 from collections.abc import Sequence
 

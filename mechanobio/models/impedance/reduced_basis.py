@@ -1,4 +1,4 @@
-"""Solves a complex system at every instant with a real solver, in one growing real subspace.
+"""A reduced-basis solver: a complex system at every instant, in one growing real basis.
 
 Galerkin's solution in the subspace leaves a residual. Rough solves with the real matrix of σ + ωε
 turn its two parts into two more directions. Instants differ little, so later ones need few or none.

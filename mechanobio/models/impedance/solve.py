@@ -81,7 +81,7 @@ def pulse_of(case: ImpedanceCase, body: Domain) -> Pulse | None:
 
 
 def _extremes_first(terms: list[AffineTerm]) -> list[int]:
-    """Each distinct instant, the least like those before it first. The others then lie between."""
+    """The distinct instants in farthest-point order, so that later ones need few solves."""
     weights = np.abs(np.column_stack([each for _, each in terms]))
     weights /= np.maximum(np.ptp(weights, axis=0), 1e-9 * weights.max(axis=0) + 1e-300)
     order, gaps = [0], np.full(len(weights), np.inf)

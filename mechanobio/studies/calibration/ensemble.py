@@ -93,7 +93,7 @@ def _tempered_walk(
 
 
 def _tempering_step(walkers: Array, log_likelihoods: Array, most: float) -> float:
-    """Copies of a walker that has not moved count as one, or it would take the ensemble over."""
+    """The rise in power that keeps enough effective walkers. Duplicates count as one."""
     _, first, copies = np.unique(walkers, axis=0, return_index=True, return_counts=True)
 
     def effective(rise: float) -> float:
@@ -109,7 +109,7 @@ def _tempering_step(walkers: Array, log_likelihoods: Array, most: float) -> floa
 
 
 class _IndependenceMove(emcee.moves.RedBlueMove):  # type: ignore[misc]
-    """To anywhere in a density that is fitted to the other half of the ensemble."""
+    """An independence proposal, from a density fitted to the other half of the ensemble."""
 
     def get_proposal(
         self, s: Array, c: list[Array], random: np.random.RandomState
@@ -120,7 +120,7 @@ class _IndependenceMove(emcee.moves.RedBlueMove):  # type: ignore[misc]
 
 
 class _Mixture:
-    """Student's laws: one over all the points, and local ones that follow ridges and modes."""
+    """A mixture of Student's t: one over all points, and local ones for ridges and modes."""
 
     def __init__(self, points: Array, random: np.random.RandomState) -> None:
         size = points.shape[1]

@@ -99,9 +99,9 @@ class Posterior:
         self._likelihood, self._random = likelihood, random
 
     def is_sensitive_to(self, column: int) -> bool:
-        """Whether drawing an input anew moves the fit by more than the surrogate's error could.
+        """Whether resampling an input changes the fit by more than the surrogate's error.
 
-        If not, its posterior can still be narrow, by gathering where the surrogate is surest.
+        If not, its posterior can still be narrow, where the surrogate's variance is least.
         """
         scores = self.scores[:_FITTED].copy()
         scores[:, column] = self._random.normal(size=len(scores))

@@ -66,7 +66,7 @@ class Attempt:
                 return self._outcome()[0]
 
     def _in_a_child(self, time_limit: float | None) -> tuple[bytes, bool]:
-        """And whether that is sure to be the model's doing: not every library bears a fork."""
+        """The record, and whether to trust it: a time-out may be a library hanging after fork."""
         start = perf_counter()
         try:
             return in_a_child(self._outcome, time_limit)

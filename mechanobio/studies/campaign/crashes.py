@@ -1,4 +1,4 @@
-"""Runs that take their process with them, or never end."""
+"""Runs that crash their process, or hang."""
 
 import faulthandler
 import multiprocessing

@@ -109,7 +109,7 @@ class Campaign:
         return {name.point: result for name, result in self._finished(names).items()}
 
     def pilot(self) -> Batch:
-        """The first few of the cheapest runs, on which to try what all of them are for."""
+        """The first few of the cheapest runs, to check the outputs or the goal before the rest."""
         level = self.levels[0]
         self.plan = self.comm.bcast(self.plan)
         points = self._points(level)[: max(self.comm.size // self.study.ranks.get(level, 1), 2)]
@@ -148,7 +148,7 @@ class Campaign:
             self._has_crashed |= any(map(_crashed, found.values()))
 
     def _check_stored_runs(self, extended: set[str]) -> None:
-        """Before any is used, if they are of a user's code; and else before any is added to."""
+        """Repeat some stored runs: before use for a user's code, and otherwise before extending."""
         unproven = self.subject.has_users_code and not self._is_checked
         changed = self._design.changed
         levels = self.subject.levels if unproven else extended

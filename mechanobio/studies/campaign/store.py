@@ -125,7 +125,7 @@ class Store:
     def save(self, design: Design) -> None:
         if self._lock:  # a read-only store has none
             self._lock.confirm()
-        # What the function itself changes, such as a count of its calls, says nothing about it.
+        # Ignore variables that the function itself changes, such as a count of its calls.
         self._state = dict(sorted(self._state.items() & self._subject.state.items()))
         attributes = {
             "subject": design.description,

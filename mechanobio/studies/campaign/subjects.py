@@ -48,15 +48,15 @@ class Subject(Protocol):
         """Digests of further values that it refers to, by name. A change may do no harm."""
 
     def difference_from(self, description: str, levels: Collection[str]) -> str | None:
-        """What a study with that description, and runs on those levels, was made with."""
+        """In words, how a stored study with that description differs, or None if it does not."""
 
     def description_after(self, description: str, levels: Collection[str]) -> str:
-        """What that study then keeps."""
+        """The description to store once this subject has extended that study."""
 
     def run(self, point: Array, level: str, comm: MPI.Intracomm) -> xr.Dataset: ...
 
     def for_study(self, result: xr.Dataset) -> xr.Dataset:
-        """What a campaign holds in memory. The run's file has all of it."""
+        """The part of a result that a campaign holds in memory. The run's file has all of it."""
 
 
 class CaseSubject:

@@ -109,7 +109,7 @@ class ChanceConstrainedProblem:
         return local_search(partial(scores, in_tail=_TO_DESCEND), starts)
 
     def conservative_plan(self, start: Array) -> tuple[Array, bool]:
-        """The best plan that allows for the surrogate's error, and whether it is feasible.
+        """The best plan with a margin for the surrogate's error, and whether it is feasible.
 
         That error does not average out: near one plan, it has one sign in most scenarios.
         """

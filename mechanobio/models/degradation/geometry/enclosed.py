@@ -14,7 +14,7 @@ from mechanobio.models.degradation.geometry import rays
 from mechanobio.models.degradation.geometry.shells import Shells, closed_shells
 
 _SAMPLES = 100_000
-_ASKEW = np.sqrt([2, 3, 5])  # a direction that lies in no face that anyone would draw
+_ASKEW = np.sqrt([2, 3, 5])  # a generic direction, parallel to no likely face
 _EVEN_STEPS = 1.324717957244746 ** -np.array([1.0, 2.0])  # their multiples fill a square evenly
 
 

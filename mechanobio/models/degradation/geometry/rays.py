@@ -59,7 +59,7 @@ def _sweep(
     signs: Indices,
     solid: NDArray[np.bool_],
 ) -> None:
-    """Each ray leaves every shell that it enters, so all of them can be walked end to end."""
+    """Each ray's crossings sum to zero winding, so one running sum serves all rays."""
     winding = np.zeros_like(bits)
     depth = 0
     for n in range(nodes.size - 1):

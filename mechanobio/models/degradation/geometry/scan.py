@@ -140,7 +140,7 @@ def _look_up(mask: Mask, x: Array, y: Array, z: Array) -> Mask:
 
 @compiled
 def _voxel_at(place: float, across: float, up: float) -> int:
-    """Ties are settled by where on the face they are, so that parts of a grid agree with it all."""
+    """A tie on a face is broken by position, so the result does not depend on the partition."""
     above = np.floor(place + _ON_FACE)
     if place - above > _ON_FACE:
         return int(above)

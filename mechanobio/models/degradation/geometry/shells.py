@@ -1,4 +1,4 @@
-"""A closed surface, taken apart into shells that each wind around some of space."""
+"""A closed surface, split into closed shells that each enclose a volume."""
 
 from dataclasses import dataclass
 

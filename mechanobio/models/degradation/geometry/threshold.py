@@ -1,4 +1,4 @@
-"""The grey value that parts metal from the rest, where a scan leaves no doubt about it."""
+"""The grey threshold between metal and the rest, if the histogram is clearly bimodal."""
 
 from itertools import chain, pairwise
 from math import prod

@@ -1,4 +1,4 @@
-"""The area of the surface that a mask's staircase stands for.
+"""The area of the smooth surface that a voxel mask approximates.
 
 Each face of a voxel counts by the cosine between it and the smoothed surface. Smoothing rounds
 sharp edges off, and loses area in proportion to its width, so two widths are extrapolated to none.

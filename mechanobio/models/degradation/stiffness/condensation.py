@@ -69,7 +69,7 @@ def _inverse(
 
 
 def _energy_has_converged(solver: PETSc.KSP, _: int, error: float, unrelaxed: float) -> bool:
-    """A nearly severed body keeps little energy, so the first residual is no measure for it."""
+    """Relative to the present energy: that of a nearly severed body is far below the first."""
     energy = unrelaxed - solver.getRhs().dot(solver.getSolution())
     return error**2 <= _TOLERANCE * max(energy, _SPRINGS * unrelaxed)
 

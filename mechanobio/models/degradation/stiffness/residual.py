@@ -1,4 +1,4 @@
-"""The stiffness of what remains, with as few elastic solves as it takes."""
+"""The residual stiffness over time, interpolated between few elastic solves."""
 
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -16,7 +16,7 @@ from mechanobio.models.degradation.stiffness.bar import bar_stiffness
 
 _LOADS = ("tension", "bending", "torsion")
 _RUNG = 0.025  # of volume loss
-_GENTLE = 0.85  # of the smallest cross-section, that is left from one rung to the next
+_GENTLE = 0.85  # of the smallest cross-section, that is left from one solved shape to the next
 
 
 def stiffnesses(
@@ -46,7 +46,7 @@ def stiffnesses(
 def _interpolation_nodes(
     remains: Remains, at_loss: RemainsAtLoss | None
 ) -> list[tuple[float, Remains]]:
-    """Shapes and their weights. Those on a ladder of losses serve every run of a study."""
+    """Shapes to solve, and their weights. They are at fixed losses, so a study reuses them."""
     below = floor(remains.volume_loss / _RUNG)
     share = remains.volume_loss / _RUNG - below
     if at_loss and share:
