@@ -134,7 +134,10 @@ def _api() -> Iterator[str]:
         if inspect.isfunction(thing):
             yield from _entry(name, thing, "##")
         elif inspect.isclass(thing):
-            yield f"\n## `{name}`\n\n{inspect.getdoc(thing)}"
+            if "__init__" in vars(thing) and thing not in (mb.Case, mb.Job, mb.OutputStep):
+                yield from _entry(name, thing, "##")
+            else:
+                yield f"\n## `{name}`\n\n{inspect.getdoc(thing)}"
             for method, function in vars(thing).items():
                 if inspect.isfunction(function) and function.__doc__ and method[0] != "_":
                     yield from _entry(f"{thing.__name__}.{method}", function, "###")
@@ -150,7 +153,7 @@ def _entry(name: str, function: Any, heading: str) -> Iterator[str]:
         if each.name != "self"
     ]
     call = str(signature.replace(parameters=parameters, return_annotation=signature.empty))
-    call = re.sub(r"<mpi4py.*?>", "MPI.COMM_WORLD", call)
+    call = re.sub(r"<mpi4py.*?>", "MPI.COMM_WORLD", call).replace("<factory>", "{}")
     yield f"\n{heading} `{name}`\n\n`{name}{call}`\n\n{inspect.getdoc(function) or ''}".rstrip()
 
 

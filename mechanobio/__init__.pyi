@@ -11,6 +11,7 @@ from .core.input_files import File as File
 from .core.job import Job as Job
 from .core.model import LevelSummary as LevelSummary
 from .core.model import Model as Model
+from .core.parallel import on_root as on_root
 from .core.results import open_result as open_result
 from .core.schedule import Schedule as Schedule
 from .core.simulation import Simulation as Simulation
@@ -25,6 +26,7 @@ from .core.units import Time as Time
 from .core.units import Unit as Unit
 from .core.units import Volume as Volume
 from .geometry.body import Body as Body
+from .geometry.mesh_frame import MeshFrame as MeshFrame
 from .geometry.meshing import mesh_with_gmsh as mesh_with_gmsh
 from .mechanics.growth.laws import GrowthLaw as GrowthLaw
 from .mechanics.materials.energies import StrainEnergy as StrainEnergy

@@ -131,6 +131,8 @@ class Case:
 
         `step` is an `OutputStep`. Any numbers or arrays that it returns, by name, join the result.
         """
+        if self.callback:
+            raise InputError(f"{self.path}: has a callback already; call both from one function")
         return self._like(changed(self._data, self.settings.for_callbacks, self.path), callback)
 
     def summarise(self, level: str) -> LevelSummary:
@@ -202,6 +204,10 @@ class Case:
                 raise InputError(f"solve should return an xarray.Dataset, not {result!r:.60}")
             if job.callback and not job.callback.was_called:
                 raise InputError(NO_MESH)
+            if not result.data_vars.keys() & set(outputs := self.settings.outputs):
+                raise InputError(
+                    f"the result has none of the model's outputs, {', '.join(outputs)}"
+                )
             require_agreement(result.data_vars, job.comm, "solve")
         except InputError as error:  # a fault that only the level's mesh or grid shows
             raise InputError(f"{self.path}: {error}") from None

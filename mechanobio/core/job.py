@@ -11,9 +11,11 @@ from mpi4py import MPI
 from mechanobio.core.callbacks import Callback
 from mechanobio.core.errors import ComputationError, InputError
 from mechanobio.core.parallel import on_root
+from mechanobio.core.schedule import Schedule
 from mechanobio.core.simulation import Simulation
 from mechanobio.core.stepping import StepFailed
 from mechanobio.core.threads import one_thread
+from mechanobio.core.units import Unit
 from mechanobio.core.vtk_series import VtkFrame, write_frames
 
 if TYPE_CHECKING:
@@ -37,15 +39,20 @@ class Job:
     """A folder that may not be there yet. It outlives a kill, for the same job to resume from."""
     callback: Callback | None = None
 
-    def run(self, simulation: Simulation, times: Sequence[float] | None = None) -> "xr.Dataset":
+    def run(
+        self, simulation: Simulation, times: Sequence[float] | Schedule | None = None
+    ) -> "xr.Dataset":
         """Record the simulation at each of the `times`, with progress, checkpoints and files.
 
+        Numbers are in the simulation's `time_unit`, and a `Schedule` is converted to that.
         With no times it is steady: it advances to a pseudo-time of 1, and is recorded once.
         If it stops short, this raises `ComputationError` with the partial result.
         """
         from mechanobio.core.checkpoints import Checkpoints  # these load xarray
         from mechanobio.core.recorder import Recorder
 
+        if isinstance(times, Schedule):
+            times = [Unit(simulation.time_unit).convert(f"{day!r} day") for day in times.times]
         simulation.is_steady, stops = times is None, [1.0] if times is None else _rising(times)
         recorder = Recorder(simulation, self.comm, self.folder, self.callback)
         checkpoints = Checkpoints(simulation, self.comm, self.checkpoints)

@@ -16,7 +16,7 @@ Moment = Annotated[Time, NotNegative]
 
 
 class Schedule(Table):
-    """What a model's `[output]` starts from."""
+    """A table with `times`, which have to rise and arrive in days. `Job.run` takes it whole."""
 
     times: Annotated[tuple[Moment, ...], Field(min_length=1, max_length=MOST_TIMES)]
 

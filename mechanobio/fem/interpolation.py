@@ -15,21 +15,29 @@ type Evaluator = Callable[[], fem.Function]
 """Brings one function up to date with what it stands for, and returns it."""
 
 
+def as_expression(value: Any) -> Expr | None:
+    """None unless it has something of UFL's that belongs to a mesh."""
+    if isinstance(value, list | tuple) and any(as_expression(each) is not None for each in value):
+        return ufl.as_tensor(list(value))
+    is_symbolic = isinstance(value, ufl.core.expr.Expr) and ufl.domain.extract_domains(value)
+    return value if is_symbolic else None
+
+
 def interpolator(space: fem.FunctionSpace, value: Any) -> Evaluator:
-    """`value` is a number, a list of them for a vector, or anything in UFL."""
-    target = fem.Function(space)
-    expression = ufl.as_vector(list(value)) if isinstance(value, list | tuple) else value
-    shape = np.shape(value) if isinstance(value, np.ndarray) else ufl.as_ufl(expression).ufl_shape
-    if shape != target.ufl_shape:
+    """`value` is a number, a list for a vector, anything in UFL, or a function of points `x`."""
+    target, expression = fem.Function(space), as_expression(value)
+    is_numeric = expression is None and not callable(value)
+    shape = np.shape(value) if is_numeric else getattr(expression, "ufl_shape", target.ufl_shape)
+    if shape != target.ufl_shape and (shape or not is_numeric):
         raise InputError(f"a value of shape {shape} is given for one of shape {target.ufl_shape}")
-    if isinstance(value, np.ndarray) or not ufl.domain.extract_domains(ufl.as_ufl(expression)):
-        # As a constant, so that another number compiles nothing.
-        expression = fem.Constant(space.mesh, np.array(value, float))
-    if not isinstance(expression, fem.Function):
-        expression = compile_expression(expression, space.element.interpolation_points)
+    if is_numeric:  # as a constant, so that another number compiles nothing
+        expression = fem.Constant(space.mesh, np.full(target.ufl_shape, value, float))
+    source = value
+    if expression is not None and not isinstance(expression, fem.Function):
+        source = compile_expression(expression, space.element.interpolation_points)
 
     def evaluate() -> fem.Function:
-        target.interpolate(expression)
+        target.interpolate(source)
         target.x.scatter_forward()
         return target
 

@@ -1,6 +1,7 @@
 """Newton's method on any UFL residual, by DOLFINx's `NonlinearProblem`."""
 
 from collections.abc import Mapping, Sequence
+from zlib import crc32
 
 import numpy as np
 import ufl
@@ -39,15 +40,18 @@ class Newton:
         petsc_options: Mapping[str, object],
     ) -> None:
         jacobian = ufl.algorithms.expand_derivatives(ufl.derivative(residual, unknown))
-        self._unknown = unknown
+        self._unknown, options = unknown, _OPTIONS | dict(petsc_options)
         self._problem = NonlinearProblem(
             compile_form(residual),
             unknown,
             J=compile_form(jacobian),
             bcs=list(bcs),
-            petsc_options_prefix="mechanobio_problem_",
-            petsc_options=_OPTIONS | dict(petsc_options),
+            # DOLFINx leaves options in PETSc's database, where the next problem would find them.
+            petsc_options_prefix=f"mechanobio_{crc32(repr(options).encode())}_",
+            petsc_options=options,
         )
+        residuals = self._residuals = list[float]()
+        self._problem.solver.setMonitor(lambda _snes, _iteration, norm: residuals.append(norm))
         if "pc_type" not in petsc_options:
             factors, solver = _LaggedLU(unknown.function_space.mesh.comm), self._problem.solver.ksp
             precondition(solver, on_vectors(factors.solve))
@@ -56,12 +60,12 @@ class Newton:
     def solve(self) -> None:
         """From the unknown as it stands, which is spoilt if this raises `StepFailed`."""
         snes, start = self._problem.solver, self._unknown.x.array.copy()
-        snes.setConvergenceHistory(reset=True)
+        self._residuals.clear()
         self._problem.solve()
         if (reason := snes.getConvergedReason()) <= 0:
             names = {number: name for name, number in vars(PETSc.SNES.ConvergedReason).items()}
             raise StepFailed(f"Newton's method did not converge ({names.get(reason, reason)})")
-        residuals, end = snes.getConvergenceHistory()[0], self._unknown.x.array
+        residuals, end = self._residuals, self._unknown.x.array
         largest = [np.abs(each).max(initial=0) for each in (end - start, end)]
         change, size = total(self._unknown.function_space.mesh.comm, largest, MPI.MAX)
         # With a singular Jacobian the unknown grows so large that any update looks small.

@@ -6,6 +6,7 @@ from numbers import Real
 import numpy as np
 from dolfinx import fem, mesh
 
+from mechanobio.core.errors import InputError, suggest
 from mechanobio.core.tables import Table
 from mechanobio.fem.symbols import Expr
 
@@ -21,13 +22,12 @@ class Parameters:
         values = {name: value for name, value in pairs if isinstance(value, Real)}
         # One constant: UFL sorts several by their serial numbers as text, and would compile again.
         self._index = {name: index for index, name in enumerate(values)}
-        self._constant = fem.Constant(domain, np.array(list(values.values()), float))
+        self.constant = fem.Constant(domain, np.array(list(values.values()), float))
 
     def __getitem__(self, name: str) -> Expr:
-        return self._constant[self._index[name]]
+        if name not in self._index:
+            raise InputError(f"there is no parameter {name!r}; {suggest(name, self._index)}")
+        return self.constant[self._index[name]]
 
     def __setitem__(self, name: str, value: float) -> None:
-        self._constant.value[self._index[name]] = value
-
-    def value_of(self, name: str) -> float:
-        return float(self._constant.value[self._index[name]])
+        self.constant.value[self._index[name]] = value

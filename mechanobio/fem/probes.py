@@ -55,10 +55,13 @@ class Probes:
         return self._mean(values.reshape(len(self._cells), *function.ufl_shape))
 
     @staticmethod
-    def coordinates(points: Array) -> dict[str, Any]:
+    def coordinates(points: Array, prefix: str = "") -> dict[str, Any]:
         """Those of a result's dimension `probe`."""
-        return {"probe": xr.Variable("probe", np.arange(len(points)))} | {
-            axis: xr.Variable("probe", values, {"units": "mm", "long_name": f"the probe's {axis}"})
+        probe = f"{prefix}probe"
+        return {probe: xr.Variable(probe, np.arange(len(points)))} | {
+            prefix + axis: xr.Variable(
+                probe, values, {"units": "mm", "long_name": f"the probe's {axis} at rest"}
+            )
             for axis, values in zip("xyz", points.T, strict=False)
         }
 

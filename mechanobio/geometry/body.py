@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from pydantic import Field
+
 from mechanobio.core.errors import InputError
 from mechanobio.core.tables import Fault, Table
 from mechanobio.geometry.mesh_table import MeshFile, mesh_in
@@ -14,11 +16,14 @@ _MOST_CELLS = 80_000_000
 
 
 class Body(Table):
-    """A table with one of `mesh = { file, unit }`, `box` and `shell`, as in tissue growth."""
+    """A table with one of `mesh = { file, unit }`, `box` and `shell`, as in tissue growth.
+
+    A box and a shell are made of hexahedra.
+    """
 
     mesh: MeshFile | None = None
     shell: Shell | None = None
-    box: Box | None = None
+    box: Box | None = Field(None, examples=[{"size": ["1 mm"] * 3}])
 
     def meshed(self, refinements: int | None = None) -> NamedMesh:
         """With its names, for a `Domain`: as it is given, or with each cell split in 8 so often.

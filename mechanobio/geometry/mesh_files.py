@@ -11,10 +11,7 @@ from mechanobio.geometry.formats.assemble import assemble
 from mechanobio.geometry.formats.contents import Contents, check_file
 from mechanobio.geometry.formats.msh import read_msh
 from mechanobio.geometry.formats.xdmf import read_xdmf
-from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import NamedMesh
-
-__all__ = ["quality", "read_mesh"]
 
 
 def read_mesh(path: Path, millimetres_per_unit: float, part: str | None = None) -> NamedMesh:

@@ -15,6 +15,8 @@ _SYMMETRIC_TENSOR = ([0, 1, 2, 0, 1, 0], [0, 1, 2, 1, 2, 2])  # XX, YY, ZZ, XY, 
 
 @dataclass(frozen=True)
 class MeshFrame:
+    """For ParaView: `points`, `cells` of a meshio `cell_type`, and arrays by name on each."""
+
     suffix: ClassVar[str] = ".vtu"
     points: NDArray[np.float64]
     cell_type: str

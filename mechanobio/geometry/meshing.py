@@ -19,7 +19,8 @@ def gmsh_model(options: Mapping[str, float]) -> Iterator[None]:
             gmsh.option.setNumber(name, value)
         yield
     finally:
-        gmsh.finalize()
+        if gmsh.isInitialized():
+            gmsh.finalize()
 
 
 def mesh_with_gmsh(build: Callable[[], object], size: float, degree: int = 2) -> NamedMesh:
@@ -33,6 +34,11 @@ def mesh_with_gmsh(build: Callable[[], object], size: float, degree: int = 2) ->
     with TemporaryDirectory() as folder:
         with gmsh_model(options | {"Mesh.Binary": 1, "Mesh.HighOrderOptimize": 1}):
             build()
+            if not (gmsh.isInitialized() and gmsh.model.getPhysicalGroups(3)):
+                raise InputError(
+                    "the geometry has no physical group of volumes: call synchronize and "
+                    "addPhysicalGroup(3, ...), and leave initialize and finalize to us"
+                )
             gmsh.model.mesh.generate(3)
             gmsh.write(str(file := Path(folder) / "gmsh.msh"))
         try:

@@ -62,6 +62,7 @@ def test_a_store_is_refused_once_the_models_code_has_changed(tmp_path):
         ('["coarse", "fine"]', '"fine"', r"Decay\.level_names should list distinct names"),
         ("    rate: mb", '    bounds = {"mass": (0, 1)}\n    rate: mb', "bounds has 'mass'"),
         ("rate: mb.Rate", "rate: mb.Length", "rate: '/ week' does not convert to mm"),
+        ('{"amount": (', '{"mass": (', "has none of the model's outputs, amount"),
         ("return xr.Dataset(", "return (", "solve should return an xarray.Dataset"),
     ],
 )
@@ -225,3 +226,21 @@ def test_a_package_that_pip_installs_is_the_tutorials_model(tmp_path):
     )
     assert np.log2(alone[-2] / alone[-1]) == pytest.approx(2, abs=0.15)
     assert shared == pytest.approx(alone, rel=1e-6)
+
+
+def test_an_installed_name_that_is_taken_twice_or_broken_is_refused(tmp_path, monkeypatch):
+    for package, target in {"one": "absent:Model", "two": "math:pi"}.items():
+        (folder := tmp_path / f"{package}-1.dist-info").mkdir()
+        (folder / "METADATA").write_text(f"Name: {package}\nVersion: 1\n")
+        entries = f"[mechanobio.models]\nTwice_Taken = {target}\n{package} = {target}\n"
+        (folder / "entry_points.txt").write_text(entries)
+    monkeypatch.syspath_prepend(tmp_path)
+    for name, message in {
+        "twice-taken": "is both .* uninstall one",
+        "one": "absent:Model failed to load",
+        "two": "math:pi is not a subclass of Model",
+        "twoo": "did you mean 'two'",
+    }.items():
+        (tmp_path / "case.toml").write_text(f"model = {name!r}")
+        with pytest.raises(mb.InputError, match=rf"case\.toml: model: .*{message}"):
+            mb.load(tmp_path / "case.toml")

@@ -1,5 +1,6 @@
 """Finite-element models of one's own, against closed forms."""
 
+import contextlib
 import gc
 import weakref
 
@@ -242,3 +243,90 @@ def test_many_runs_do_not_pile_up_meshes_as_mpich_allows_only_511():
         assert len(meshes) <= 41
     finally:
         gc.enable()
+
+
+HOUR = 1 / 24
+
+
+def during(problem, start, stop):
+    return ufl.conditional(ufl.And(ufl.ge(problem.t, start), ufl.lt(problem.t, stop)), 1, 0)
+
+
+@pytest.mark.parametrize("day", [7.3, 9])
+@pytest.mark.parametrize(
+    "infusion",
+    [
+        lambda problem, day: during(problem, day, day + HOUR),
+        lambda problem, day: problem.curve(np.repeat([day, day + HOUR], 2), [0, 1, 1, 0]),
+        lambda problem, day: ufl.conditional(
+            ufl.lt(abs(problem.t - day - HOUR / 2), HOUR / 2), 1, 0
+        ),
+    ],
+    ids=["comparisons", "curve", "modulus"],
+)
+def test_an_hours_infusion_is_never_stepped_over(infusion, day):
+    def solve(job):
+        problem, u, v, _ = on_a_line(job, cells=1, degree=1)
+        dose = infusion(problem, day)
+        problem.residual = (problem.rate + u / 2 - dose / HOUR) * v * ufl.dx
+        return job.run(problem, [9, 10])
+
+    exact = 2 / HOUR * (np.exp(HOUR / 2) - 1) * np.exp((day - 10) / 2)
+    assert case_of(solve).run()["u"][-1].item() == pytest.approx(exact, abs=2e-3)
+
+
+def test_a_load_that_repeats_in_short_pulses_is_followed():
+    def solve(job):
+        problem, _, v, _ = on_a_line(job, cells=1, degree=1)
+        on = ufl.conditional(ufl.gt(ufl.cos(2 * np.pi * problem.t), np.cos(np.pi / 50)), 1, 0)
+        problem.residual = (problem.rate - on) * v * ufl.dx
+        return job.run(problem, [20])
+
+    assert case_of(solve).run()["u"].item() == pytest.approx(20 / 50, rel=1e-6)
+
+
+def test_one_problems_options_do_not_reach_the_next():
+    def cube_root(job, **options):
+        problem, u, v, _ = on_a_line(job, cells=2, **options)
+        problem.residual = (u**3 - 8) * v * ufl.dx
+        problem.start_from(1.9)
+        return job.run(problem)
+
+    one_step = {"snes_type": "ksponly"}
+    with contextlib.suppress(mb.ComputationError):
+        case_of(lambda job: cube_root(job, petsc_options=one_step)).run()
+    assert case_of(cube_root).run()["u"].item() == pytest.approx(2, rel=1e-7)
+
+
+def test_a_schedule_is_converted_to_the_problems_unit_and_options_reach_petsc():
+    def solve(job):
+        options = {"snes_type": "ksponly", "ksp_type": "preonly", "pc_type": "lu"}
+        problem, u, v, _ = on_a_line(job, cells=2, time_unit="s", petsc_options=options)
+        problem.residual = (problem.rate - 1) * v * ufl.dx
+        problem.start_from(lambda x: x[0])
+        problem.probe("ends", u, [[0], [1]])
+        return job.run(problem, mb.Schedule(times=["1 min"]))
+
+    result = case_of(solve).run()
+    assert (result["time"].item(), result["time"].attrs["units"]) == (pytest.approx(60), "s")
+    assert result["ends"].sel(ends_probe=[0, 1]).values[0] == pytest.approx([60, 61])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda problem, u, v: problem.integrate("r", problem.rate * ufl.dx), "only within a step"),
+        (lambda problem, u, v: problem.integrate("r", u * v * ufl.dx), "no test or trial function"),
+        (lambda problem, u, v: problem.prescribe("x0", 0), "give the facets themselves"),
+        (lambda problem, u, v: problem.start_from([1, 2]), r"a value of shape \(2,\)"),
+        (lambda problem, u, v: setattr(problem, "residual", u * v), "should be a form"),
+    ],
+)
+def test_a_mistake_in_setting_a_problem_up_is_named(mistake, message):
+    def solve(job):
+        problem, u, v, _ = on_a_line(job)
+        mistake(problem, u, v)
+        return job.run(problem)
+
+    with pytest.raises(mb.InputError, match=message):
+        case_of(solve).run()

@@ -11,7 +11,8 @@ import pytest
 import pyvista as pv
 
 from mechanobio.geometry.formats import contents
-from mechanobio.geometry.mesh_files import quality, read_mesh
+from mechanobio.geometry.jacobians import quality
+from mechanobio.geometry.mesh_files import read_mesh
 from mechanobio.geometry.named_mesh import NamedMesh
 
 VTK_TYPES = {"tetra": 10, "tetra10": 24, "hexahedron": 12, "hexahedron27": 29}

@@ -5,7 +5,7 @@ import pytest
 
 import mechanobio as mb
 from benchmarks.plain_impedance import PlainImpedance
-from mechanobio.geometry.mesh_files import quality
+from mechanobio.geometry.jacobians import quality
 from mechanobio.models.impedance.dielectrics import default_admittivity
 from meshes import conductors
 from tests.impedance.support import (

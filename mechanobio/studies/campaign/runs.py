@@ -52,7 +52,9 @@ class Batch:
         for result in self.results:
             if output not in result.data_vars:
                 known = map(str, result.data_vars)
-                raise InputError(f"{output!r} is not an output; {suggest(output, known)}")
+                raise InputError(
+                    f"{output!r} is not an output of the runs; {suggest(output, known)}"
+                )
         return [result[output] for result in self.results]
 
 
@@ -136,7 +138,7 @@ class Runs:
             failed = [failure for failure in self.failures if failure.level == level]
             if len(batch) < count and failed:
                 raise ComputationError(
-                    f"only {len(batch)} {level} runs finished and {len(failed)} failed, "
+                    f"on level {level!r}, {len(batch)} runs finished and {len(failed)} failed, "
                     f"first the {failed[0]}"
                 )
             if len(batch) < count:

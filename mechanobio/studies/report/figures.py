@@ -157,7 +157,7 @@ def distribution(spread: xr.Dataset, name: str) -> Figure:
         label="median and 95% of the inputs",
     )
     band.set_ylabel(_label(name, unit))
-    band.legend()
+    band.legend(loc="lower left", bbox_to_anchor=(0, 1))
     _abscissa(parts, spread["mean"])
     for key, label in {"sd": "from the inputs", "surrogate_sd": "from the surrogate"}.items():
         parts.plot(x, np.atleast_1d(spread[key]), "o-", markersize=3, label=label)
