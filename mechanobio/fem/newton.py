@@ -23,10 +23,8 @@ _OPTIONS = {
     "snes_rtol": 0,
     "snes_stol": _TOLERANCE,
     "snes_max_it": 30,
-    "ksp_type": "gmres",
-    "ksp_rtol": 1e-9,
-    "ksp_max_it": 200,
 }
+_GMRES = {"ksp_type": "gmres", "ksp_rtol": 1e-9, "ksp_max_it": 200}
 _MOST_ITERATIONS_ON_OLD_FACTORS = 14
 _LEAST_REDUCTION = 1e-2  # of the residual, by a solve that moves the unknown
 
@@ -40,7 +38,8 @@ class Newton:
         petsc_options: Mapping[str, object],
     ) -> None:
         jacobian = ufl.algorithms.expand_derivatives(ufl.derivative(residual, unknown))
-        self._unknown, options = unknown, _OPTIONS | dict(petsc_options)
+        options = _OPTIONS | ({} if "ksp_type" in petsc_options else _GMRES) | dict(petsc_options)
+        self._unknown = unknown
         self._problem = NonlinearProblem(
             compile_form(residual),
             unknown,
