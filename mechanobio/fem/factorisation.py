@@ -78,6 +78,7 @@ class _Redundant:
 
     def factorise(self) -> bool:
         self._matrix.createSubMatrices(self._everything, submats=self._copies)
+        self._copies[0].assemble()  # or PETSc would not notice the new values, and keep old factors
         self._copies[0].setOption(PETSc.Mat.Option.SPD, self._symmetric)
         return self._serial.factorise()
 

@@ -48,6 +48,7 @@ class Hierarchy:
         cycle = PETSc.PC().create(matrix.comm)
         cycle.setOperators(matrix)
         cycle.setType("mg")
+        cycle.setReusePreconditioner(True)  # or its finest smoother is made again, with no shift
         cycle.setMGLevels(len(matrices))
         coarse_solve = on_vectors(self._coarsest.solve)
         configured(cycle.getMGCoarseSolve(), matrices[-1], coarse_solve, ksp_type="preonly")

@@ -24,14 +24,14 @@ class Multigrid:
     """
 
     def __init__(self, comm: MPI.Intracomm, lattice: GridCoordinates, symmetric: bool) -> None:
-        self.cycles = 1.0
-        """How many one rough solve takes, as far as the last update could tell."""
+        self.cycles: float | None = None
+        """How many one rough solve takes, if the last update could tell."""
         self._comm, self._symmetric = comm, symmetric
         self._hierarchy = Hierarchy(comm, lattice, symmetric)
 
     def update(self, matrix: PETSc.Mat) -> bool:
         """False if the matrix is singular or, if symmetric, not positive definite."""
-        self._matrix, self._solver = matrix, PETSc.KSP()
+        self._matrix, self._solver, self.cycles = matrix, PETSc.KSP(), None
         matrix.setOption(PETSc.Mat.Option.SPD, self._symmetric)
         PETSc.garbage_cleanup(self._comm)
         if not (cycle := self._hierarchy.preconditioner(matrix)):
@@ -55,7 +55,7 @@ class Multigrid:
         noise = np.random.default_rng(self._comm.rank).normal(size=matrix.local_size[0])
         solved(trial.solve, matrix, noise)
         if not trial.is_converged:
-            self.cycles = inf if trial.its >= _MOST_CYCLES else self.cycles
+            self.cycles = inf if trial.its >= _MOST_CYCLES else None
             return False
         greatest, least = trial.computeExtremeSingularValues()
         greatest = max(greatest, 1.0, 1.01 * least)

@@ -31,7 +31,8 @@ class TangentSolver:
         self._solver = solver = self._solver or self._first_solver()
         if isinstance(solver, Multigrid):
             succeeded = solver.update(matrix)
-            self._recent_cycles.append(solver.cycles)
+            if solver.cycles is not None:
+                self._recent_cycles.append(solver.cycles)
             if min(self._recent_cycles) <= self._most_cycles:
                 return succeeded
             self._solver = solver = self._factors

@@ -50,7 +50,7 @@ TEXT = PAPER.read_text(encoding="utf-8")
         ("study.runs.medim", 3, "study.runs.medim: no such level; did you mean 'medium'?"),
         ("uncertain", {"skin.mu": {"uniform": [1, 2]}}, 'uncertain."skin.mu": unknown key'),
         ("uncertain", {"skin.thickness": {"uniform": [1, 2]}}, '"skin.thickness": 1 needs a unit'),
-        ("model", "tissue-expansio", "model: 'tissue-expansio' is unknown"),
+        ("model", "tissue-expansio", "model: there is no model 'tissue-expansio'; did you mean"),
     ],
 )
 def test_a_fault_names_the_file_the_key_and_the_cause(key, value, message):

@@ -6,6 +6,7 @@ from petsc4py import PETSc
 from scipy import sparse
 
 from mechanobio.fem.factorisation import Factorisation
+from tests.support import python
 
 SIZE, BANDS = 20_000, range(-20, 21)
 POSITIVE = sparse.diags_array(
@@ -27,6 +28,28 @@ def test_an_indefinite_matrix_is_refused_and_the_next_one_solved(library):
         matrix.scale(scale)
         assert factors.update(matrix)
         assert total * POSITIVE @ factors.solve(np.ones(SIZE)) == pytest.approx(1)
+
+
+SHARED = """
+import numpy as np
+from mpi4py import MPI
+from petsc4py import PETSc
+from mechanobio.fem.factorisation import Factorisation
+
+for library, symmetric in [("auto", True), ("mumps", True), ("mumps", False)]:
+    matrix = PETSc.Mat().createAIJ(6, nnz=1)
+    matrix.setUp(), matrix.assemble(), matrix.shift(1)
+    factors = Factorisation(MPI.COMM_WORLD, library, symmetric)
+    for diagonal in (2, 4):
+        matrix.scale(2)
+        assert factors.update(matrix)
+        assert np.allclose(factors.solve(np.ones(3)), 1 / diagonal)
+"""
+
+
+def test_the_factors_of_a_shared_matrix_follow_its_values():
+    finished = python("-c", SHARED, ranks=2)
+    assert finished.returncode == 0, finished.stderr
 
 
 def test_refusals_leak_no_memory():
