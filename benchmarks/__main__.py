@@ -16,6 +16,7 @@ SUITES = [
     "tumour",
     "fuzzy",
     "own_model",
+    "files",
     "surrogates",
     "awkward",
     "studies",

@@ -227,6 +227,8 @@ class Case:
         """With the files that it names as they are reached from another folder."""
         if isinstance(data, dict):
             return {name: self._rebased(entry, folder, name) for name, entry in data.items()}
+        if isinstance(data, list) and key == "boundaries":
+            return [self._rebased(entry, folder, "file") for entry in data]
         if isinstance(data, str) and (
             key == "file" or (key in REFERRING_KEYS and is_reference(data))
         ):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import basix.ufl
 import numpy as np
@@ -20,6 +21,9 @@ from mechanobio.geometry.named_mesh import FACES, NamedMesh
 
 type Named = dict[str, Indices]
 
+WHOLE_MESHES: WeakKeyDictionary[object, NamedMesh] = WeakKeyDictionary()
+"""On rank 0, the named mesh behind each domain's DOLFINx mesh, for the names in its fields."""
+
 
 class Domain:
     """A named mesh as the DOLFINx `mesh` of the ranks of `comm`.
@@ -32,6 +36,8 @@ class Domain:
         self.shape, self.degree = on_root(comm, lambda: (self.whole.shape, self.whole.degree))
         points, cells = shares_from_root(comm, lambda: _in_dolfinx_order(self.whole))
         self.mesh = distribute(comm, points, cells, self.shape)
+        if self._whole:
+            WHOLE_MESHES[self.mesh] = self._whole
         self.cells = self.mesh.topology.original_cell_index
         """The row that each of this rank's cells has in the whole."""
         by_rank = comm.gather(self.cells)

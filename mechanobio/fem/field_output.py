@@ -8,6 +8,7 @@ from dolfinx import fem, mesh
 from dolfinx.io.utils import cell_perm_vtk
 
 from mechanobio.core.arrays import Array
+from mechanobio.fem.domain import WHOLE_MESHES
 from mechanobio.fem.gather import collect
 from mechanobio.fem.interpolation import cell_averager, interpolator
 from mechanobio.fem.symbols import Expr
@@ -58,13 +59,14 @@ class FieldOutput:
             return None
         (points, *nodal), (cells, *averages) = of_nodes, of_cells
         order = np.argsort(cell_perm_vtk(domain.topology.cell_type, cells.shape[1]))
-        return MeshFrame(
+        frame = MeshFrame(
             points,
             _MESHIO_CELLS[domain.topology.cell_name()][self._degree - 1],
             cells[:, order],
             dict(zip(self._at_nodes, nodal, strict=True)),
             dict(zip(self._in_cells, averages, strict=True)),
         )
+        return frame.with_names_of(WHOLE_MESHES[domain]) if domain in WHOLE_MESHES else frame
 
     def _nodal_space(self, shape: tuple[int, ...]) -> fem.FunctionSpace:
         return fem.functionspace(self._domain, ("Lagrange", self._degree, shape))

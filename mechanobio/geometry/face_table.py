@@ -11,6 +11,8 @@ from mechanobio.core.cache import compiled
 from mechanobio.core.rows import ABSENT, find_rows, first_equal
 from mechanobio.geometry.connectivity import connected_components
 
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
+
 
 class FaceTable:
     """A side is a face as one cell sees it. Sides are numbered cell by cell."""
@@ -61,6 +63,27 @@ class FaceTable:
         """A row for each node, with the sides whose least corner it is."""
         sides = np.arange(len(self._face))
         return sparse.csr_array((np.ones(sides.size, bool), (self._corners[:, 0], sides)))
+
+
+def may_overlap(cells: Indices, faces_of_a_cell: Indices) -> bool:
+    """False only if no two cells have a face the same way round. Far faster than a table."""
+    keys = np.sort(_oriented_keys(np.ascontiguousarray(cells), faces_of_a_cell))
+    return bool((keys[1:] == keys[:-1]).any())
+
+
+@compiled
+def _oriented_keys(cells: Indices, faces: Indices) -> NDArray[np.uint64]:
+    """A hash of each side that is the same from whichever corner its ring starts."""
+    keys = np.zeros((len(cells), len(faces)), np.uint64)
+    for cell in range(len(cells)):
+        for face in range(len(faces)):
+            for k in range(faces.shape[1]):
+                edge = np.uint64(
+                    cells[cell, faces[face, k - 1]] << 32 | cells[cell, faces[face, k]]
+                )
+                edge *= _SCRAMBLE
+                keys[cell, face] += (edge ^ edge >> np.uint64(29)) * _SCRAMBLE
+    return keys.ravel()
 
 
 @compiled

@@ -18,6 +18,7 @@ class MeshFile(Table):
     file: File
     unit: LengthUnit
     part: str | None = None
+    boundaries: tuple[File, ...] = ()
 
     def faults(self) -> Iterator[Fault]:
         return fault_if_raised(("file",), lambda: mesh_in(self))
@@ -31,4 +32,5 @@ def mesh_in(source: MeshFile) -> NamedMesh:
     """Cached, because a study validates its case for every run."""
     from mechanobio.geometry.mesh_files import read_mesh
 
-    return read_mesh(source.file.path, source.unit, source.part)
+    boundaries = [file.path for file in source.boundaries]
+    return read_mesh(source.file.path, source.unit, source.part, boundaries)

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import gmsh
 
@@ -28,20 +26,23 @@ def mesh_with_gmsh(build: Callable[[], object], size: float, degree: int = 2) ->
 
     Lengths are in mm. The physical groups of volumes and surfaces give the names.
     """
-    from mechanobio.geometry.mesh_files import read_mesh
+    from mechanobio.geometry.formats.assemble import assemble
+    from mechanobio.geometry.formats.through_gmsh import current_model
 
     options = {"Mesh.MeshSizeMax": size, "Mesh.MeshSizeMin": size, "Mesh.ElementOrder": degree}
-    with TemporaryDirectory() as folder:
-        with gmsh_model(options | {"Mesh.Binary": 1, "Mesh.HighOrderOptimize": 1}):
-            build()
-            if not (gmsh.isInitialized() and gmsh.model.getPhysicalGroups(3)):
-                raise InputError(
-                    "the geometry has no physical group of volumes: call synchronize and "
-                    "addPhysicalGroup(3, ...), and leave initialize and finalize to us"
-                )
-            gmsh.model.mesh.generate(3)
-            gmsh.write(str(file := Path(folder) / "gmsh.msh"))
+    with gmsh_model(options | {"Mesh.HighOrderOptimize": 1}):
+        build()
+        if not (gmsh.isInitialized() and gmsh.model.getPhysicalGroups(3)):
+            raise InputError(
+                "the geometry has no physical group of volumes: call synchronize and "
+                "addPhysicalGroup(3, ...), and leave initialize and finalize to us"
+            )
+        gmsh.model.mesh.generate(3)
+        for volume in gmsh.model.getEntities(3):  # as when Gmsh saves a mesh
+            if not gmsh.model.getPhysicalGroupsForEntity(*volume).size:
+                gmsh.model.mesh.clear([volume])
+        gmsh.model.mesh.renumberNodes()
         try:
-            return read_mesh(file, millimetres_per_unit=1.0)
+            return assemble(current_model())
         except ValueError as error:
-            raise InputError(str(error).replace(str(file), "Gmsh's mesh")) from None
+            raise InputError(f"Gmsh's mesh: {error}") from None

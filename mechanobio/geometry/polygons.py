@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.core.arrays import Array
+from mechanobio.core.arrays import Array, Indices
 
 
 def encloses(polygon: Array, points: Array) -> NDArray[np.bool_]:
@@ -35,3 +35,9 @@ def edge_keys(faces: NDArray[np.int64], count: int) -> NDArray[np.int64]:
     """For the edge that leaves each corner: its lower end times `count`, plus its higher."""
     ends = np.roll(faces, -1, axis=1)
     return np.minimum(faces, ends) * count + np.maximum(faces, ends)
+
+
+def fans(polygons: Indices) -> Indices:
+    """The triangles that fan out from each one's first corner."""
+    triangles = [polygons[:, [0, at, at + 1]] for at in range(1, polygons.shape[1] - 1)]
+    return np.vstack([np.empty((0, 3), np.int64), *triangles])

@@ -1,4 +1,4 @@
-"""Triangle surfaces, open or closed, from STL, PLY and OBJ files."""
+"""Triangle surfaces, open or closed, from STL, PLY, OBJ and VTK files."""
 
 import re
 from dataclasses import dataclass
@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Indices
+from mechanobio.core.notices import report_reading
 from mechanobio.core.rows import distinct_rows
+from mechanobio.core.text import extents
 from mechanobio.geometry.connectivity import connected_components
 from mechanobio.geometry.files import decoding, errors_named_after
-from mechanobio.geometry.polygons import edge_keys
+from mechanobio.geometry.polygons import edge_keys, fans
 
 MOST_TRIANGLES = 5_000_000
 MOST_BYTES = 10**9
@@ -67,29 +69,34 @@ def read_surface(path: Path, millimetres_per_unit: float) -> Surface:
         points = corners.reshape(-1, 3)
         first, point_of = distinct_rows(points)
         points = points[first].astype(np.float64) * millimetres_per_unit
-        return _without_slivers(_welded(_compact(points, point_of.reshape(-1, 3))))
+        surface = _without_slivers(_welded(_compact(points, point_of.reshape(-1, 3))))
+    taken = f"{len(surface.triangles):,} triangles across {extents(surface.points)}"
+    dropped = len(corners) - len(surface.triangles)
+    report_reading(path, [taken], [f"{dropped:,} triangles with no area"] if dropped else [])
+    return surface
 
 
 def _read_corners(path: Path) -> NDArray[np.floating]:
-    size, kind = path.stat().st_size, path.suffix.lower().removeprefix(".")
-    if kind not in ("stl", "ply", "obj"):
-        raise ValueError("a surface has to be an .stl, .ply or .obj file")
+    size = path.stat().st_size
+    if path.suffix.lower() not in (".stl", ".ply", ".obj", ".vtp", ".vtk"):
+        raise ValueError("a surface has to be an .stl, .ply, .obj, .vtp or .vtk file")
     if size == 0:
         raise ValueError("the file is empty")
     if size > MOST_BYTES:
         raise ValueError(f"the file is larger than the limit of {MOST_BYTES / 1e9:g} GB")
-    if kind == "stl":
+    if path.suffix.lower() == ".stl":
         return _stl_corners(path.read_bytes())
+    from mechanobio.geometry.formats.libraries import read_with_library
 
-    import trimesh
-
-    with decoding(f"the {kind.upper()} data"):
-        mesh = trimesh.load_mesh(path, file_type=kind, process=False, skip_materials=True)
-        return np.asarray(mesh.triangles)
+    found = read_with_library(path, None)
+    if (found.dimensions == 3).any():
+        raise ValueError("it is a volume mesh, and not a surface")
+    faces = [fans(block.nodes[:, : block.kind.corners]) for block in found.blocks]
+    return found.points[np.vstack(faces)]
 
 
 def _stl_corners(data: bytes) -> NDArray[np.floating]:
-    """Not trimesh's reader, which drops the unfinished solid of a truncated file in silence."""
+    """VTK and trimesh both take some files that are cut short for whole ones."""
     # Binary files may start with "solid" too, but their count of triangles has a zero byte.
     if b"\0" not in data[:_STL_HEADER]:
         return _ascii_stl_corners(data.lower())

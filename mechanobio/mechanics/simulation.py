@@ -11,6 +11,7 @@ from mechanobio.core.arrays import Array
 from mechanobio.core.errors import ComputationError, InputError
 from mechanobio.core.simulation import Simulation
 from mechanobio.core.stepping import StepFailed
+from mechanobio.fem.domain import WHOLE_MESHES
 from mechanobio.fem.gather import gather
 from mechanobio.fem.probes import GaussProbes
 from mechanobio.fem.quadrature import PointValues
@@ -108,7 +109,10 @@ class BodySimulation(Simulation):
     def frames(self) -> dict[str, MeshFrame]:
         self.last_frames = self.snapshots()
         named = zip(self.body_names, self.last_frames, strict=False)
-        return {name: snapshot.frame() for name, snapshot in named}
+        frames = {name: snapshot.frame() for name, snapshot in named}
+        if whole := WHOLE_MESHES.get(self.solid.field.mesh):
+            frames[self.body_names[0]] = frames[self.body_names[0]].with_names_of(whole)
+        return frames
 
     def finish(self, result: xr.Dataset) -> xr.Dataset:
         return result.assign_coords(self.probes.coordinates(self.points)).assign_attrs(

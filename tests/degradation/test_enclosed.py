@@ -174,7 +174,7 @@ FAULTS = {
     "commas.stl": (text(BRICK).replace(b".", b","), "vertex cannot be read"),
     "page.stl": (b"<html>Not found</html>", "not an STL"),
     "flat.stl": (binary(SQUARE[[[0, 1, 2], [0, 2, 3], [1, 0, 3], [1, 3, 2]]]), "no volume"),
-    "short.ply": (EXPORTS["mesh.ply"][:-30], "cannot be read"),
+    "short.ply": (EXPORTS["mesh.ply"][:-30], "cut short"),
     "points.obj": (b"v 0 0 0\nv 1 0 0\n", "no triangles"),
     "part.step": (b"ISO-10303-21;", "has to be an .stl"),
 }

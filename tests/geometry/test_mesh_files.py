@@ -311,16 +311,24 @@ def test_flat_cells_and_broken_coordinates(tmp_path, z, cause):
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [
-        ({"wedge": 6}, "6-node wedge"),
         ({"triangle": 3}, "no volume cells, only: 3-node triangle"),
-        ({"tetra": 4, "hexahedron": 8}, "mixes kinds of cell: 4-node tetrahedron, 8-node hex"),
+        ({"tetra": 4, "hexahedron": 8}, "a triangle meets a quadrilateral near ("),
     ],
 )
-def test_other_cells_are_refused_by_name(tets, tmp_path, suffix, cells, cause):
+def test_cells_that_make_no_body_are_refused(tets, tmp_path, suffix, cells, cause):
     path = tmp_path / f"other{suffix}"
     mesh = meshio.Mesh(tets.points, [(kind, [range(size)]) for kind, size in cells.items()])
     meshio.write(path, mesh, "gmsh22" if suffix == ".msh" else None)
     assert cause in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("QuadraticPyramid", "13-node pyramid"), ("HexagonalPrism", "HEXAGONAL_PRISM")],
+)
+def test_other_cells_are_refused_by_name(tmp_path, name, cause):
+    getattr(pv.examples.cells, name)().save(tmp_path / "other.vtu")
+    assert cause in refusal(tmp_path / "other.vtu")
 
 
 ONE_TETRAHEDRON = """$MeshFormat\n2.2 0 8\n$EndMeshFormat
@@ -329,22 +337,22 @@ $Nodes\n5\n10 0 0 0\n20 1 0 0\n30 0 1 0\n40 0 0 1\n50 1 1 1\n$EndNodes
 $Elements\n2\n1 2 2 1 1 10 20 30\n2 4 2 0 1 10 20 30 40\n$EndElements\n"""
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("cp1252", "\r")])
-def test_msh_as_other_systems_save_it(tmp_path, encoding, newline):
-    (path := tmp_path / "one.msh").write_text(ONE_TETRAHEDRON, encoding, newline=newline)
+def test_msh_as_windows_saves_it(tmp_path):
+    (path := tmp_path / "one.msh").write_text(ONE_TETRAHEDRON, "utf-8-sig", newline="\r\n")
     assert area(read_mesh(path, 1.0), "électrode") == 0.5
+    path.write_text(ONE_TETRAHEDRON, "cp1252")
+    assert "not UTF-8" in refusal(path)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
         ("10 20 30\n", "10 20 50\n", "'électrode' has a triangle near (0.666667, 0.333333, 0.33"),
-        ("30 40\n", "30 60\n", "uses node 60, which is not defined"),
-        ("20 1 0 0", "20 1,5 0 0", "line 11: '1,5' is not a number"),
-        ("50 1 1 1", "40 1 1 1", "node 40 is defined twice"),
-        ("2 4 2 0", "2 140 2 0", "element type 140"),
-        ("2.2 0 8", "4 0 8", "save it as 4.1 or 2.2"),
-        ("$Elements\n2", "$Elements\n1", "elements announced"),
+        ("30 40\n", "30 60\n", "Wrong node index 60"),
+        ("20 1 0 0", "20 1,5 0 0", "cannot be read"),
+        ("50 1 1 1", "40 1 1 1", "duplicate node 40"),
+        ("2 4 2 0", "2 1400 2 0", "1400"),
+        ("$Elements\n2", "$Elements\n3", "cannot be read"),
     ],
 )
 def test_faults_in_a_msh(tmp_path, old, new, cause):
@@ -355,7 +363,7 @@ def test_faults_in_a_msh(tmp_path, old, new, cause):
 def test_gmsh_scripts_are_not_run(tmp_path):
     script = f'Printf("ran") > "{tmp_path / "ran"}";\n'
     (tmp_path / "script.msh").write_text(script)
-    assert "not a Gmsh mesh" in refusal(tmp_path / "script.msh")
+    assert "cannot be read" in refusal(tmp_path / "script.msh")
     (tmp_path / "one.msh").write_text(ONE_TETRAHEDRON, "utf-8")
     (tmp_path / "one.msh.opt").write_text(script)
     read_mesh(tmp_path / "one.msh", 1.0)
@@ -369,14 +377,14 @@ def test_files_that_are_cut_short_are_refused_in_silence(bars, tets, tmp_path, c
     for source, share in itertools.product(whole, np.linspace(0, 0.99, 12)):
         data = source.read_bytes()
         (path := tmp_path / f"cut{source.suffix}").write_bytes(data[: int(share * len(data))])
-        assert re.search("cut short|empty", refusal(path))
+        assert re.search("cut short|empty|cannot be read", refusal(path))
     assert capfd.readouterr() == ("", "")
 
 
 def test_wrong_paths_parts_and_sizes(bars, tmp_path, monkeypatch):
     assert "No such file" in refusal(tmp_path / "absent.msh")
-    (tmp_path / "skin.stl").write_text("solid")
-    assert ".msh, .inp, .xdmf or .vtu" in refusal(tmp_path / "skin.stl")
+    (tmp_path / "skin.step").write_text("solid")
+    assert "the usual ones are .msh, .inp" in refusal(tmp_path / "skin.step")
     assert "no part 'skin'" in refusal(bars["tetra"] / "41a.msh", "skin")
     with (tmp_path / "huge.inp").open("wb") as file:
         file.truncate(contents.MOST_BYTES + 1)

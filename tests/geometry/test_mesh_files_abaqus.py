@@ -107,7 +107,7 @@ def test_other_ways_to_make_a_surface(deck):
     assert len(mesh.points) == 8
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\n"), ("cp1252", "\r\n")])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\n"), ("utf-8", "\r\n")])
 def test_decks_as_people_type_them(deck, tmp_path, encoding, newline):
     (tmp_path / "mesh").mkdir()
     (tmp_path / "mesh/nodes.txt").write_text("1,,,0\n2, 1.D0\n" + NODES.split("\n", 2)[2])
@@ -131,11 +131,17 @@ def test_decks_as_people_type_them(deck, tmp_path, encoding, newline):
         (CUBE.replace("2, 1.", "2, NaN"), "(nan, 0, 0), which is not finite"),
         (CUBE.replace("3, 4, 5", "4, 3, 5"), "element 1, near (0.5, 0.5, 0.5), is tangled"),
         (CUBE + CUBE, "node 1 is defined twice"),
-        (CUBE + "*Element, type=C3D6\n2, 1, 2, 3, 5, 6, 7", "element 2 is a C3D6 (6-node wedge)"),
+        (CUBE + "*El, type=C3D8", "'el' could be short for elcopy or element"),
+        (CUBE + "*MPC\nBEAM, 1, 7", "*MPC at line 12 is not supported"),
+        (CUBE + "*MPC\nTIE, 1, 7", "*MPC at line 12 is not supported"),
+        (CUBE + "*Equation\n2\n1, 3, 1., 7, 3, -1.", "*Equation at line 12 is not supported"),
+        (CUBE + "*Rigid Body, ref node=1, elset=tissue", "makes solid elements rigid"),
+        (CUBE + "*Embedded Element, host elset=tissue", "*Embedded Element at line 12 is not"),
+        (CUBE + "*Step\n*Model Change, remove\ntissue", "*Model Change at line 13 is not"),
         (CUBE.replace("C3D8R", "CPS8"), "no volume cells, only: CPS8"),
         (CUBE + "*Element, type=S4, elset=cut\n2, 1, 2, 7, 8", "the group 'cut' has a quadri"),
         (CUBE + "*Elset, elset=a\nb", "*Elset at line 12: the element set 'b' is not defined"),
-        (CUBE + "*Surface, name=a\n1, S7", "a C3D8R has no face S7"),
+        (CUBE + "*Surface, name=a\n1, S7", "a hexahedron has no face S7"),
         (CUBE + "*Tie, name=a\n1, 2", "the surface '1' is not defined"),
         (CUBE + "*Elcopy, old set=tissue", "*Elcopy at line 12 is not supported"),
         (CUBE + "*Include, input=absent.inp", "line 12: absent.inp: No such file"),
@@ -176,3 +182,21 @@ def test_a_name_gives_all_the_nodes_that_the_file_means_by_it(deck):
             each.nodes_of("lid")
     with pytest.raises(ValueError, match="did you mean 'corner'"):
         mesh.nodes_of("corners")
+
+
+def test_a_grip_is_left_and_named_unless_it_may_join_pieces(deck, caplog):
+    grip = "*Node\n99, 0, 0, 5\n*Equation\n2\n7, 3, 1., 99, 3, -1.\n*Coupling, surface=lid\n"
+    assert len(read_mesh(deck(CUBE + ENDS + grip), 1.0).cells) == 1
+    assert caplog.messages[-1].endswith("Left: *Coupling, *Equation")
+    apart = assembly(("a", "c", ""), ("b", "c", "0, 0, 2"), cards="*Coupling, surface=a.lid\n")
+    assert "*Coupling at line 25 is not supported" in refusal(deck(part("c") + apart))
+
+
+def test_the_faces_of_wedges_and_the_free_faces_of_mixed_cells(deck):
+    wedge = "*Node\n9, 2, 0, 0\n10, 2, 0, 1\n*Element, type=C3D6, elset=Tissue\n2, 2,9,3,6,10,7\n"
+    faces = "".join(f"*Surface, name=s{k}\n2, S{k}\n" for k in range(1, 6))
+    mesh = read_mesh(deck(CUBE + wedge + faces + "*Surface, name=all\ntissue\n"), 1.0)
+    outwards = [[0, 0, -0.5], [0, 0, 0.5], [0, -1, 0], [1, 1, 0], [-1, 0, 0]]
+    for k, expected in enumerate(outwards, 1):
+        assert vector_areas(mesh, f"s{k}").sum(axis=0) == pytest.approx(expected)
+    assert area(mesh, "all") == pytest.approx(7 + 2**0.5)

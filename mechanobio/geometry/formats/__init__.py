@@ -1,1 +1,1 @@
-"""The parsers of volume-mesh files, and what makes a checked mesh of their contents."""
+"""The readers of mesh files, and what makes a checked mesh of their contents."""

@@ -9,29 +9,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Indices
+from mechanobio.core.text import listing
 from mechanobio.geometry.connectivity import connected_components
 from mechanobio.geometry.formats import abaqus_mesh
 from mechanobio.geometry.formats.abaqus_bodies import Deck, Instance, ambiguous
-from mechanobio.geometry.formats.abaqus_cards import Card, read_cards
-from mechanobio.geometry.formats.abaqus_sets import Scope, Sets, elements_and_faces
+from mechanobio.geometry.formats.abaqus_cards import COUPLINGS, READ, Card, read_cards
+from mechanobio.geometry.formats.abaqus_sets import Scope, Sets, elements_of
 from mechanobio.geometry.formats.abaqus_ties import tied_nodes
 from mechanobio.geometry.formats.contents import (
+    TOUCHING,
     Block,
     Contents,
+    Kind,
     Labels,
     check_count,
     joined,
 )
-
-_TOUCHING = 1e-6
-"""Of the size of the mesh: a deck's coordinates have about seven digits."""
+from mechanobio.geometry.polygons import vector_areas
+from mechanobio.geometry.reference_cells import RINGS
 
 
 def read_inp(path: Path, part: str | None) -> Contents:
-    deck = Deck(read_cards(path))
+    cards, missing = read_cards(path)
+    deck = Deck(cards)
     model = _Model(deck, deck.choose(part))
-    model.join_tied_surfaces()
-    return model.contents()
+    model.join_tied_nodes()
+    contents = model.contents()
+    others = [body.name for body in deck.placed if body not in model.scopes]
+    unread = {c.title.rpartition(" at ")[0] for c in cards if c.keyword not in READ and not c.tied}
+    unread |= {card["type"] for card in cards if abaqus_mesh.is_passed_over(card)}
+    contents.left += [
+        listing(others, "parts"),
+        listing(missing, "missing"),
+        listing(sorted(unread)),
+    ]
+    return contents
 
 
 class _Model:
@@ -48,19 +60,26 @@ class _Model:
         self.root = self.scopes[deck.root] = self._read(deck.root, instances)
         self.same_as = np.arange(len(self.points))
 
-    def join_tied_surfaces(self) -> None:
-        """Merge tied nodes. Any other coupling is refused, as it would be read as a crack."""
-        ties = [(s, card) for body, s in self.scopes.items() for card in body.having("tie")]
-        if not ties and len(self.solids) == 1:
+    def join_tied_nodes(self) -> None:
+        """Any other coupling of the solids is refused, as it would be read as a crack."""
+        cards = [(s, c) for b, s in self.scopes.items() for c in b.having("tie", *COUPLINGS)]
+        if not cards and len(self.solids) == 1:
             return
         nodes = [self.root.nodes_of(self.elements[body]) for body in self.solids]
         bounds = np.array([[self.points[n].min(axis=0), self.points[n].max(axis=0)] for n in nodes])
-        tolerance = _TOUCHING * np.nan_to_num(np.ptp(bounds, axis=(0, 1)).max())
+        tolerance = TOUCHING * np.nan_to_num(np.ptp(bounds, axis=(0, 1)).max())
+        cells = [block.nodes for block in self.blocks if block.kind.dimension == 3]
+        in_solid = np.isin(np.arange(len(self.points)), joined([each.ravel() for each in cells]))
         pairs = [np.empty((2, 0), np.int64)]
-        for scope, card in ties:
+        for scope, card in cards:
             with card.blamed():
-                pairs += [tied_nodes(scope, row, self.points, tolerance) for row in card.rows()]
+                pairs.append(tied_nodes(scope, card, self.points, in_solid, tolerance))
+            card.tied = bool(pairs[-1].size)
         links = np.hstack(pairs)
+        if loose := [card for _, card in cards if card.keyword != "tie" and not card.tied]:
+            edges = np.hstack([links, *([c[:, :-1].ravel(), c[:, 1:].ravel()] for c in cells)])
+            if np.ptp(connected_components(len(self.points), *edges)[in_solid]):
+                raise loose[0].unsupported("the solids are in several pieces, which it may join")
         labels = connected_components(len(self.points), *links)
         self.same_as = np.unique(labels, return_index=True)[1][labels]
 
@@ -88,17 +107,29 @@ class _Model:
             for body in self.solids:
                 own = self.elements[body]
                 element_sets.setdefault(body.name, own[dimension[own] == 3])
-        sides = {}
-        for name, members in self._named("surface").items():
-            rows = elements_and_faces(members)
-            on_solid, on_shell = (dimension[rows[:, 0]] == d for d in (3, 2))
-            if on_solid.any():
-                sides[name] = rows[on_solid]
-            if (shells := rows[on_shell & attached[rows[:, 0]], 0]).size:
-                element_sets[name] = joined([element_sets.get(name, shells), shells])
+        for name, sides in self._named("surface").items():
+            own, on = element_sets.get(name, sides[:0]), elements_of(sides)
+            faces, start = self._faces(sides), sum(len(block.labels) for block in blocks)
+            blocks += faces
+            added = start + np.arange(sum(len(block.labels) for block in faces))
+            shells = on[(dimension[on] == 2) & attached[on]]
+            element_sets[name] = joined([own[dimension[own] == 3], added, shells])
         listed = self._named("node") | self._named("surface nodes")
         node_sets = {name: self.same_as[rows] for name, rows in listed.items()}
-        return Contents(self.points, blocks, element_sets, node_sets, sides)
+        return Contents(self.points, blocks, element_sets, node_sets)
+
+    def _faces(self, sides: Indices) -> list[Block]:
+        """Each faces out of its element, even if that is numbered inside out."""
+        faces = []
+        for block, rows, face in self.root.by_face(sides):
+            cells = self.same_as[block.nodes[rows, : block.kind.corners]]
+            rings = cells[:, RINGS[block.kind.shape][face]]
+            outwards = self.points[rings].mean(axis=1) - self.points[cells].mean(axis=1)
+            inverted = np.vecdot(vector_areas(self.points[rings]), outwards) < 0
+            rings[inverted] = rings[inverted, ::-1]
+            kind = Kind("triangle", 3) if len(rings.T) == 3 else Kind("quadrilateral", 4)
+            faces.append(Block(kind, rings, block.labels[rows]))
+        return faces
 
     def _read(self, body: Instance, instances: dict[str, Scope | None]) -> Scope:
         scope = Scope(self.blocks, instances=instances)

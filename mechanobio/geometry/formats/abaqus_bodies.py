@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field
 
 from mechanobio.core.errors import suggest
-from mechanobio.geometry.formats.abaqus_cards import Card
+from mechanobio.geometry.formats.abaqus_cards import UNSUPPORTED, Card
 from mechanobio.geometry.formats.abaqus_mesh import kind_of
 from mechanobio.geometry.formats.contents import Kind
-
-_MAKING_MESH = {"ngen", "nfill", "ncopy", "nmap", "elgen", "elcopy", "import"}
 
 
 @dataclass(eq=False)
@@ -29,8 +27,8 @@ class Instance:
 
     def check_supported(self) -> None:
         for card in self.cards:
-            if card.keyword in _MAKING_MESH:
-                raise ValueError(f"{card.title} is not supported; list the nodes and elements")
+            if card.keyword in UNSUPPORTED:
+                raise card.unsupported("it makes nodes or elements, or changes them")
             if card.keyword == "element" and kind_of(card) is None:
                 raise ValueError(f"{card.title}: the element {card['type']} is not supported")
 
@@ -59,9 +57,13 @@ class Deck:
             ending = f"*End {opened[-1].keyword.title()}"
             raise ValueError(f"it is cut short: {opened[-1].title} has no {ending}")
 
+    @property
+    def placed(self) -> list[Instance]:
+        return [*(self.instances or self.parts).values(), self.root]
+
     def choose(self, part: str | None) -> list[Instance]:
         """The solids to read. Parts that an assembly does not use are read only by name."""
-        placed = [*(self.instances or self.parts).values(), self.root]
+        placed = self.placed
         if part is not None:
             everything = [*placed, *self.parts.values()]
             named = [b for b in placed if b.name.casefold() == part.casefold()]
@@ -76,10 +78,8 @@ class Deck:
             subject = "it" if part is None else f"the part {part!r}"
             others = f"volume cells, only: {', '.join(sorted(codes))}" if codes else "*Element"
             raise ValueError(f"{subject} has no {others}")
-        for body in solids:
+        for body in solids if part else [*solids, self.root]:
             body.check_supported()
-        if len({frozenset(body.solid_kinds()) for body in solids}) > 1:
-            raise ambiguous(solids, "its parts have different kinds of cell")
         return solids
 
     def _begin(self, card: Card) -> Instance:

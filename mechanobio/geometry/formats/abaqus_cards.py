@@ -1,7 +1,8 @@
 """The syntax of an Abaqus deck: keyword lines, their data lines and included files."""
 
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,20 +13,50 @@ from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Indices
 from mechanobio.core.cache import compiled
+from mechanobio.core.text import open_text
 from mechanobio.geometry.files import errors_named_after
 from mechanobio.geometry.formats.contents import check_file, joined
-from mechanobio.geometry.formats.text import as_text, numbers, read_bytes
 
 MOST_INCLUDES = 10_000
 
+# The keywords that bear on the mesh, with the parameters of each that do.
+_KEYWORDS = {
+    "node": "nset input system",
+    "element": "type elset input",
+    "nset": "nset elset generate instance",
+    "elset": "elset generate instance",
+    "surface": "name type combine crop",
+    "part": "name",
+    "instance": "name part",
+    "include": "input",
+    "contactpair": "tied",
+    "rigidbody": "elset",
+}
+UNSUPPORTED = (
+    *("ngen", "nfill", "ncopy", "nmap", "elgen", "elcopy", "import", "imperfection"),
+    *("modelchange", "embeddedelement", "fastener", "symmetricmodelgeneration"),
+)
+"""They make a mesh, or change one."""
+COUPLINGS = (
+    *("contact", "contactpair", "coupling", "kinematiccoupling", "distributingcoupling"),
+    *("rigidbody", "mpc", "equation", "connectorsection"),
+)
+"""They can hold pieces together, if only by way of a reference node."""
+READ = {*_KEYWORDS, "system", "assembly", "endpart", "endinstance", "endassembly"} - {*COUPLINGS}
+
 # A comment, or a keyword line. One that ends in a comma goes on, unless data follows.
-_STARRED = re.compile(rb"\n[ \t]*\*(\*.*|(?:.*,[ \t]*\n(?=[ \t]*[A-Za-z](?:.*=|(?i:enerate))))*.*)")
+_STARRED = re.compile(
+    r"\n[ \t]*\*(\*.*|(?:.*,[ \t]*\n(?=[ \t]*(?:[a-z].*=|(?:gen(?:e|er|era|erat|erate)?"
+    r"|internal|unsorted|tied)[ \t]*[,\n])))*.*)",
+    re.IGNORECASE,
+)
 _FIELD = re.compile(r'(?:"[^"]*"|[^,])+')
+_STRAY = r"(?<!\S)(?![-+]?(?:%s)(?!\S))\S{1,30}"
 _AS_PLAIN_NUMBERS = bytes.maketrans(b",dD", b" ee")  # Fortran writes 1.0D-3
 
 
 class _Lines(NamedTuple):
-    text: bytes
+    text: str
     file: str
     first: int
 
@@ -37,6 +68,8 @@ class Card:
     options: dict[str, str]
     title: str
     data: list[_Lines] = field(default_factory=list)
+    tied: bool = False
+    """Whether it has been found to make nodes one."""
 
     def __getitem__(self, option: str) -> str:
         if not self.options.get(option):
@@ -52,32 +85,49 @@ class Card:
                 raise
             raise ValueError(f"{self.title}: {error}") from error
 
+    def unsupported(self, cause: str) -> ValueError:
+        return ValueError(
+            f"{self.title} is not supported: {cause}. Comment it out to read the mesh without it"
+        )
+
     def rows(self) -> list[list[str]]:
-        lines = (line for lines in self.data for line in as_text(lines.text).split("\n"))
+        lines = (line for lines in self.data for line in lines.text.split("\n"))
         return [row for line in lines if (row := _fields(line))]
 
     def has_words(self) -> bool:
-        return any(lines.text.translate(None, b"0123456789, \t\n") for lines in self.data)
+        return any(lines.text.encode().translate(None, b"0123456789, \t\n") for lines in self.data)
 
     def numbers[T: np.number](self, dtype: type[T]) -> tuple[NDArray[T], Indices]:
         """All of them, and how many each line has. A gap between commas is a zero."""
         values, counts = [np.empty(0, dtype)], []
-        for text, file, first in self.data:
+        for lines in self.data:
+            text = lines.text.encode()
             if dtype is np.float64:
                 text = re.sub(rb",(?=[ \t]*,[ \t,]*[^\s,])", b",0", text)
             text = text.translate(_AS_PLAIN_NUMBERS)
-            try:
-                values.append(numbers(text, dtype, first))
-            except ValueError as error:
-                raise ValueError(f"{file} {error}".lstrip()) from error
             counts.append(_words_per_line(np.frombuffer(text, np.uint8)))
+            try:
+                with warnings.catch_warnings(action="error"):  # before 2.3, numpy only warns
+                    values.append(np.fromstring(text, dtype, sep=" ")[: counts[-1].sum()])
+            except (ValueError, DeprecationWarning):
+                raise _stray_word(lines, whole=dtype is np.int64) from None
         return np.concatenate(values), joined(counts)
 
 
-def read_cards(path: Path) -> list[Card]:
+def read_cards(path: Path) -> tuple[list[Card], list[str]]:
+    """And the included files that are missing, but come too late to hold any of the mesh."""
     deck = _Deck(path.parent)
     deck.read([path], "")
-    return deck.cards
+    return deck.cards, deck.missing
+
+
+def spelt_out(word: str, known: Iterable[str]) -> str:
+    """Abaqus takes any unique abbreviation, in any case and with any blanks."""
+    word = "".join(word.split()).lower()
+    longer = sorted({each for each in known if word and each.startswith(word)})
+    if not all(each.startswith(longer[0]) for each in longer):
+        raise ValueError(f"{word!r} could be short for {' or '.join(longer)}")
+    return longer[0] if longer else word
 
 
 @dataclass
@@ -85,20 +135,22 @@ class _Deck:
     folder: Path
     cards: list[Card] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
 
     def read(self, chain: list[Path], file: str) -> None:
         """The last of a chain of files that include each other."""
-        text = b"\n" + read_bytes(chain[-1])
+        with open_text(chain[-1]) as opened:
+            text = "\n" + opened.read()
+        if "\0" in text:
+            raise ValueError("it is not UTF-8 text; save it with that encoding")
         self.sizes.append(len(text))
-        if b"\r" in text:
-            text = text.replace(b"\r\n", b"\n")
         position, line = 0, 0
         for starred in _STARRED.finditer(text):
             self._add_data(_Lines(text[position : starred.start()], file, line))
-            line += text.count(b"\n", position, starred.start())
-            if not starred[1].startswith(b"*"):
-                self._add_card(as_text(starred[1]), f"{file} line {line + 1}".lstrip(), chain)
-            line += starred[0].count(b"\n")
+            line += text.count("\n", position, starred.start())
+            if not starred[1].startswith("*"):
+                self._add_card(starred[1], f"{file} line {line + 1}".lstrip(), chain)
+            line += starred[0].count("\n")
             position = starred.end()
         self._add_data(_Lines(text[position:], file, line))
 
@@ -109,12 +161,15 @@ class _Deck:
     def _add_card(self, text: str, place: str, chain: list[Path]) -> None:
         keyword, *settings = _FIELD.findall(text) or [""]
         pairs = (setting.partition("=") for setting in settings)
-        options = {_plain(name): value.strip().strip('"') for name, _, value in pairs}
-        card = Card(_plain(keyword), options, f"*{keyword.strip()} at {place}")
+        card = Card("", {}, f"*{keyword.strip()} at {place}")
+        with card.blamed():
+            card.keyword = spelt_out(keyword, [*READ, *UNSUPPORTED, *COUPLINGS, "tie"])
+            known = _KEYWORDS.get(card.keyword, "").split()
+            card.options = {spelt_out(k, known): value.strip().strip('"') for k, _, value in pairs}
         if card.keyword != "include":
             self.cards.append(card)
         if card.keyword == "include" or (
-            card.keyword in ("node", "element") and "input" in options
+            card.keyword in ("node", "element") and "input" in card.options
         ):
             with card.blamed():
                 self._include(card["input"], chain)
@@ -123,6 +178,9 @@ class _Deck:
         # Abaqus looks in the job's folder, and other programs beside the including file.
         name = name.replace("\\", "/")
         path = self.folder / name if (self.folder / name).exists() else chain[-1].parent / name
+        if not path.exists() and any(c.keyword in ("endassembly", "step") for c in self.cards):
+            self.missing.append(name)
+            return
         with errors_named_after(Path(name)):
             check_file(path, sum(self.sizes))
             if any(map(path.samefile, chain)):
@@ -132,8 +190,12 @@ class _Deck:
             self.read([*chain, path], name)
 
 
-def _plain(word: str) -> str:
-    return "".join(word.split()).lower()
+def _stray_word(lines: _Lines, whole: bool) -> ValueError:
+    valid = r"\d+" if whole else r"(?:\d+\.?\d*|\.\d+)(?:[de][-+]?\d+)?|nan|inf"
+    stray = re.search(_STRAY % valid, lines.text.replace(",", " "), re.IGNORECASE | re.ASCII)
+    word, line = (stray[0], lines.text.count("\n", 0, stray.start())) if stray else ("a word", 0)
+    cause = f"{word!r} is not a {'whole ' * whole}number"
+    return ValueError(f"{lines.file} line {lines.first + line}: {cause}".lstrip())
 
 
 def _fields(line: str) -> list[str]:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from mechanobio.core.arrays import Array, Indices
-from mechanobio.geometry.formats.abaqus_cards import Card
+from mechanobio.geometry.formats.abaqus_cards import Card, spelt_out
 from mechanobio.geometry.formats.contents import Block, Kind, Labels
 
 _SOLID = re.compile(r"(?:C|DC|DCC|AC|EC|Q)3D(\d+)[A-Z]*")
@@ -36,14 +36,18 @@ def kind_of(card: Card) -> Kind | None:
     return _PASSED_OVER if _LINE_OR_POINT.fullmatch(code) else None
 
 
+def is_passed_over(card: Card) -> bool:
+    return card.keyword == "element" and "type" in card.options and kind_of(card) == _PASSED_OVER
+
+
 def read_nodes(card: Card) -> tuple[Indices, Array]:
-    if card.options.get("system", "R").upper() != "R":
+    if spelt_out(card.options.get("system", "r"), ["rectangular"]) != "rectangular":
         raise ValueError("only rectangular coordinates are supported")
     values, counts = card.numbers(np.float64)
     starts = np.cumsum(counts) - counts
     labels = values[starts].astype(np.int64)
     # Coordinates that are left out are zero, and a normal may follow them.
-    if (wrong := (labels != values[starts]) | (counts == 1) | (counts > 7)).any():
+    if (wrong := (labels != values[starts]) | (counts > 7)).any():
         raise ValueError(
             f"the line of node {values[starts][wrong][0]:g} is not a label and a point"
         )
@@ -58,7 +62,7 @@ def read_elements(card: Card, wanted: bool, nodes: Labels, first_point: int) -> 
     """Of those that are not wanted, only the labels, which sets may list."""
     code, kind = card["type"].upper(), kind_of(card) or _PASSED_OVER
     if kind == _PASSED_OVER or (kind.dimension < 3 and not wanted):
-        return _passed_over(np.array([int(row[0]) for row in card.rows()], np.int64), code)
+        return _passed_over(np.array([int(row[0]) for row in card.rows()], np.int64))
     if not card.data:
         raise ValueError("it has no elements, as if the file were cut short")
     values, counts = card.numbers(np.int64)
@@ -69,13 +73,13 @@ def read_elements(card: Card, wanted: bool, nodes: Labels, first_point: int) -> 
         raise ValueError(f"element {label} does not have the {kind.size} nodes of a {code}")
     rows = values.reshape(-1, width)
     if not wanted:
-        return _passed_over(rows[:, 0], code)
+        return _passed_over(rows[:, 0])
     cells = first_point + nodes.rows(rows[:, 1:], f"a {code}")
-    return Block(kind, cells[:, _C3D27_TO_VTK] if kind.size == 27 else cells, rows[:, 0], code)
+    return Block(kind, cells[:, _C3D27_TO_VTK] if kind.size == 27 else cells, rows[:, 0])
 
 
-def _passed_over(labels: Indices, code: str) -> Block:
-    return Block(_PASSED_OVER, np.empty((len(labels), 0), np.int64), labels, code)
+def _passed_over(labels: Indices) -> Block:
+    return Block(_PASSED_OVER, np.empty((len(labels), 0), np.int64), labels)
 
 
 def in_system(points: Array, system: Card) -> Array:

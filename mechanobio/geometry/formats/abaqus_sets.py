@@ -8,14 +8,18 @@ from functools import cached_property, reduce
 import numpy as np
 
 from mechanobio.core.arrays import Indices
-from mechanobio.core.rows import ABSENT
-from mechanobio.geometry.face_table import FaceTable
-from mechanobio.geometry.formats.abaqus_cards import Card
-from mechanobio.geometry.formats.contents import NOTHING, Block, Elements, Labels, joined
-from mechanobio.geometry.named_mesh import FACES
+from mechanobio.core.rows import ABSENT, first_equal
+from mechanobio.geometry.formats.abaqus_cards import Card, spelt_out
+from mechanobio.geometry.formats.contents import NOTHING, Block, Labels, joined
+from mechanobio.geometry.reference_cells import RINGS
 
-# For S1, S2 and so on, the number in FACES.
-_FACE_NUMBERS = {"tetrahedron": [3, 2, 0, 1], "hexahedron": [0, 5, 1, 3, 4, 2]}
+# For S1, S2 and so on, the number in RINGS.
+_FACE_NUMBERS = {
+    "tetrahedron": [3, 2, 0, 1],
+    "hexahedron": [0, 5, 1, 3, 4, 2],
+    "wedge": [0, 1, 2, 3, 4],
+    "pyramid": [0, 1, 2, 3, 4],
+}
 _COMBINATIONS: dict[str, Callable[[Indices, Indices], Indices]] = {
     "union": np.union1d,
     "intersection": np.intersect1d,
@@ -64,10 +68,11 @@ class Scope:
 
     def read_surface(self, card: Card) -> None:
         """One that is analytical or cropped stays empty, for other cards may name it."""
-        rows, made_of = card.rows(), card.options.get("type", "element").lower()
+        rows = card.rows()
+        made_of = spelt_out(card.options.get("type", "element"), ["element", "node"])
         found = {"surface": NOTHING, "surface nodes": NOTHING}
         if "combine" in card.options:
-            if (combine := _COMBINATIONS.get(card["combine"].lower())) is None:
+            if (combine := _COMBINATIONS.get(spelt_out(card["combine"], _COMBINATIONS))) is None:
                 raise ValueError(f"combine={card['combine']} is not known")
             for what in found:
                 parts = (self.members(what, [word]) for row in rows for word in row)
@@ -78,7 +83,7 @@ class Scope:
             on_face: dict[str, list[str]] = {}
             for word, *face in rows:
                 on_face.setdefault(face[0].upper() if face else "", []).append(word)
-            sides = [self._sides(self.members("element", words), f) for f, words in on_face.items()]
+            sides = [self.sides(self.members("element", words), f) for f, words in on_face.items()]
             found["surface"] = joined(sides)
         for what, members in found.items():
             self.sets[what].add(card["name"], members)
@@ -111,6 +116,22 @@ class Scope:
             for k in np.flatnonzero(np.bincount(block_of))
         ]
 
+    def by_face(self, sides: Indices) -> list[tuple[Block, Indices, int]]:
+        """Those of solids, as rows of a block and the number of their face."""
+        elements, faces = np.divmod(sides, _STRIDE)
+        return [
+            (block, rows, face)
+            for face in np.unique(faces)
+            for block, _, rows in self.by_block(elements[faces == face])
+            if block.kind.dimension == 3
+        ]
+
+    def faces(self, sides: Indices) -> Indices:
+        """Their corners, in the order of `by_face`. A triangle's fourth is `ABSENT`."""
+        rings = (b.nodes[rows][:, RINGS[b.kind.shape][f]] for b, rows, f in self.by_face(sides))
+        padded = (np.pad(r, [(0, 0), (0, 4 - len(r.T))], constant_values=ABSENT) for r in rings)
+        return np.vstack([np.empty((0, 4), np.int64), *padded])
+
     def _instance(self, name: str) -> "Scope | None":
         if name.casefold() not in self.instances:
             raise ValueError(f"the instance {name!r} is not defined")
@@ -137,7 +158,7 @@ class Scope:
         rows = np.flatnonzero((first <= labels.numbers) & (labels.numbers <= last))
         return before + rows[(labels.numbers[rows] - first) % step == 0]
 
-    def _sides(self, elements: Indices, face: str) -> Indices:
+    def sides(self, elements: Indices, face: str) -> Indices:
         """With no face named, those that are free. A shell is its own face."""
         sides = []
         for block, before, rows in self.by_block(elements):
@@ -146,20 +167,21 @@ class Scope:
             if numbers and not face:
                 sides.append(self._free_sides[np.isin(self._free_sides // _STRIDE, before + rows)])
             elif numbers and face not in known:
-                raise ValueError(f"a {block.code} has no face {face}")
+                raise ValueError(f"a {block.kind.shape} has no face {face}")
             else:
                 sides.append((before + rows) * _STRIDE + known.get(face, 0))
         return joined(sides)
 
     @cached_property
     def _free_sides(self) -> Indices:
-        sides = []
-        for shape, faces in FACES.items():
-            solids = Elements(self.blocks, shape)
-            cells, numbers = np.divmod(FaceTable(solids.nodes, faces).outer_sides(), len(faces))
-            sides.append(np.flatnonzero(solids.row_of != ABSENT)[cells] * _STRIDE + numbers)
-        return joined(sides)
+        counts = joined(
+            [np.full(len(b.labels), len(RINGS.get(b.kind.shape, []))) for b in self.blocks]
+        )
+        sides = joined([np.flatnonzero(counts > face) * _STRIDE + face for face in range(6)])
+        return sides[
+            np.bincount(first_equal(np.sort(self.faces(sides))), minlength=len(sides)) == 1
+        ]
 
 
-def elements_and_faces(surface: Indices) -> Indices:
-    return np.column_stack(np.divmod(surface, _STRIDE))
+def elements_of(sides: Indices) -> Indices:
+    return sides // _STRIDE

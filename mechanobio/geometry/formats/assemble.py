@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mechanobio.core.arrays import Indices
 from mechanobio.core.rows import ABSENT, distinct_rows
 from mechanobio.core.text import coordinates
-from mechanobio.geometry.face_table import FaceTable
+from mechanobio.geometry.face_table import FaceTable, may_overlap
 from mechanobio.geometry.formats.contents import (
     NOTHING,
     Block,
@@ -18,8 +18,10 @@ from mechanobio.geometry.formats.contents import (
     Kind,
     check_count,
     joined,
+    united,
 )
 from mechanobio.geometry.formats.serendipity import completed, with_centres
+from mechanobio.geometry.formats.subdivision import subdivided
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.named_mesh import FACES, CellType, Meaning, NamedMesh
 from mechanobio.geometry.reference_cells import mirror_order
@@ -35,71 +37,48 @@ _CELL_TYPES: dict[Kind, CellType] = {
     _SERENDIPITY: "hexahedron27",
     Kind("hexahedron", 27): "hexahedron27",
 }
+_SPLIT = {Kind("pyramid", 5), *(Kind("wedge", size) for size in (6, 15, 18))}
 
 
 def assemble(contents: Contents) -> NamedMesh:
     """In the file's own unit."""
-    kind = _kind_of_cells(contents.blocks)
-    _check_nodes(contents)
+    kind, *others = _kinds_of_cells(contents.blocks)
+    if others or kind in _SPLIT:
+        return assemble(subdivided(contents))
     solids = Elements(contents.blocks, kind.shape)
-    kept, cell_of = distinct_rows(np.sort(solids.nodes, axis=1))
-    check_count(len(kept))
-    points, cells, labels = contents.points, solids.nodes[kept], solids.labels[kept]
-    _check_coordinates(points, cells, labels)
-    node_sets = _united(contents.node_sets, _nodes_of_groups(contents, "point"))
+    check_count(len(solids.labels))
+    _check_coordinates(contents.points, solids.nodes, solids.labels)
+    points, cells, cell_of = contents.points, solids.nodes, np.arange(len(solids.labels))
+    node_sets = united(contents.node_sets, _nodes_of_groups(contents, "point"))
     if kind == _SERENDIPITY:
         points, cells = completed(points, cells)
         node_sets = {name: with_centres(nodes, cells) for name, nodes in node_sets.items()}
-
+    mesh = NamedMesh(points, _CELL_TYPES[kind], cells, {}, {}, node_sets)
+    _reorient_inverted(mesh, solids.labels)
+    if may_overlap(cells, FACES[mesh.shape]):
+        kept, cell_of = distinct_rows(np.sort(cells[:, : kind.corners], axis=1))
+        mesh = replace(mesh, cells=cells[kept])
+        _check_overlaps(mesh, solids.labels[kept])
     regions = {name: cell_of[solids.among(group)] for name, group in contents.groups.items()}
-    mesh = NamedMesh(
-        points, _CELL_TYPES[kind], cells, _covering(regions, len(cells)), {}, node_sets
-    )
-    mirrored = _reorient_inverted(mesh, labels)
-    table = FaceTable(cells, FACES[mesh.shape])
-    _check_overlaps(mesh, table, labels)
+    mesh = replace(mesh, regions=_covering(regions, len(mesh.cells)))
 
-    stated = _tagged_sides(contents, mesh, table)
-    for name, listed in contents.sides.items():
-        rows = solids.row_of[listed[:, 0]]
-        rings = solids.nodes[rows[:, None], FACES[mesh.shape][listed[:, 1]]]
-        stated[name] = table.find(np.where(mirrored[cell_of[rows], None], rings[:, ::-1], rings))
-    sides = _covered_sides(mesh, table) | stated
-    surfaces = {name: table.as_surface(found) for name, found in sides.items() if found.size}
+    surfaces, stated = _surfaces(contents, mesh)
     # Only now, for a curve round a corner has all the nodes of a face without being a surface.
-    node_sets = _united(node_sets, _nodes_of_groups(contents, "line"))
+    node_sets = united(node_sets, _nodes_of_groups(contents, "line"))
     mesh = _without_unused_points(replace(mesh, surfaces=surfaces, node_sets=node_sets))
     return replace(mesh, meanings=_meanings(mesh, stated))
 
 
-def _kind_of_cells(blocks: list[Block]) -> Kind:
-    blocks = [block for block in blocks if block.labels.size]
-    solids = {block.kind: block for block in blocks if block.kind.dimension == 3}
-    if not solids:
-        others = ", ".join(sorted({str(block) for block in blocks})) or "nodes"
-        raise ValueError(f"it has no volume cells, only: {others}")
-    for kind, block in solids.items():
-        if kind not in _CELL_TYPES:
-            raise ValueError(
-                f"element {block.labels[0]} is a {block}; only tetrahedra of 4 or 10 nodes, "
-                "and hexahedra of 8, 20 or 27, are supported"
-            )
-    if len(solids) > 1:
-        raise ValueError(f"it mixes kinds of cell: {', '.join(map(str, solids.values()))}")
-    return next(iter(solids))
-
-
-def _check_nodes(contents: Contents) -> None:
-    count = len(contents.points)
-    for block in contents.blocks:
-        if block.kind.dimension == 2 and block.kind.size < block.kind.corners:
-            raise ValueError(f"element {block.labels[0]} is a {block}, which cannot be")
-        if block.nodes.size and not 0 <= block.nodes.min() <= block.nodes.max() < count:
-            row, column = np.argwhere((block.nodes < 0) | (block.nodes >= count))[0]
-            raise ValueError(
-                f"element {block.labels[row]} uses point {block.nodes[row, column]}, "
-                f"but there are {count:,}"
-            )
+def _kinds_of_cells(blocks: list[Block]) -> list[Kind]:
+    first = {block.kind: block.labels[0] for block in blocks[::-1] if block.labels.size}
+    for kind, label in first.items():
+        if (kind.dimension == 3 and kind not in {*_CELL_TYPES, *_SPLIT}) or (
+            kind.dimension == 2 and kind.size < kind.corners
+        ):
+            raise ValueError(f"element {label} is a {kind}, which is not supported")
+    if solids := [kind for kind in first if kind.dimension == 3]:
+        return solids
+    raise ValueError(f"it has no volume cells, only: {', '.join(map(str, first)) or 'nodes'}")
 
 
 def _check_coordinates(points: NDArray[np.float64], cells: Indices, labels: Indices) -> None:
@@ -110,10 +89,9 @@ def _check_coordinates(points: NDArray[np.float64], cells: Indices, labels: Indi
         raise ValueError(f"element {labels[cell]} has a node at {place}, which is not finite")
 
 
-def _reorient_inverted(mesh: NamedMesh, labels: Indices) -> NDArray[np.bool_]:
-    """Renumber the cells that are inverted throughout, and say which they were."""
-    mirrored = quality(mesh) <= FLAT
-    suspects = np.flatnonzero(mirrored)
+def _reorient_inverted(mesh: NamedMesh, labels: Indices) -> None:
+    """Renumber the cells that are inverted throughout."""
+    suspects = np.flatnonzero(quality(mesh) <= FLAT)
     before = replace(mesh, cells=mesh.cells[suspects])
     after = replace(mesh, cells=before.cells[:, mirror_order(mesh.cell_type)])
     if (beyond_repair := np.flatnonzero(quality(after) <= FLAT)).size:
@@ -126,12 +104,11 @@ def _reorient_inverted(mesh: NamedMesh, labels: Indices) -> NDArray[np.bool_]:
             + (f", and {others:,} more are flat or tangled" if others else "")
         )
     mesh.cells[suspects] = after.cells
-    return mirrored
 
 
-def _check_overlaps(mesh: NamedMesh, table: FaceTable, labels: Indices) -> None:
+def _check_overlaps(mesh: NamedMesh, labels: Indices) -> None:
     """A cell inverted by a stray node looks valid once reoriented, but overlaps a neighbour."""
-    if (pairs := table.overlapping_cells()).size:
+    if (pairs := FaceTable(mesh.cells, FACES[mesh.shape]).overlapping_cells()).size:
         one, other = pairs[0]
         raise ValueError(
             f"the mesh is tangled near {_centre(mesh, one)}, "
@@ -155,10 +132,17 @@ def _nodes_of_groups(contents: Contents, shape: str) -> dict[str, Indices]:
     return {name: nodes.ravel() for name, nodes in found.items() if nodes.size}
 
 
-def _united(one: dict[str, Indices], other: dict[str, Indices]) -> dict[str, Indices]:
-    return {
-        name: joined([one.get(name, NOTHING), other.get(name, NOTHING)]) for name in one | other
-    }
+def _surfaces(contents: Contents, mesh: NamedMesh) -> tuple[dict[str, Indices], Container[str]]:
+    """And which of them the file states. Only the cells at a named node are searched."""
+    faces = [block.nodes.ravel() for block in contents.blocks if block.kind.dimension == 2]
+    if not (named := joined([*faces, *mesh.node_sets.values()])).size:
+        return {}, ()
+    near = np.flatnonzero(np.isin(mesh.cells, named, kind="table").any(axis=1))
+    table = FaceTable(mesh.cells[near], FACES[mesh.shape])
+    stated = _tagged_sides(contents, mesh, table)
+    sides = _covered_sides(replace(mesh, cells=mesh.cells[near]), table) | stated
+    found = {name: table.as_surface(each) for name, each in sides.items() if each.size}
+    return {k: np.column_stack([near[rows[:, 0]], rows[:, 1]]) for k, rows in found.items()}, stated
 
 
 def _covered_sides(mesh: NamedMesh, table: FaceTable) -> dict[str, Indices]:
@@ -174,7 +158,7 @@ def _covered_sides(mesh: NamedMesh, table: FaceTable) -> dict[str, Indices]:
 
 
 def _tagged_sides(contents: Contents, mesh: NamedMesh, table: FaceTable) -> dict[str, Indices]:
-    sides = {}
+    sides: dict[str, Indices] = {}
     for shape, corners in (("triangle", 3), ("quadrilateral", 4)):
         faces = Elements(contents.blocks, shape)
         found = np.full(len(faces.labels), ABSENT)
@@ -198,7 +182,7 @@ def _meanings(mesh: NamedMesh, stated: Container[str]) -> dict[str, Meaning]:
     is_corner = np.zeros(len(mesh.points), bool)
     is_corner[mesh.cells[:, : FACES[mesh.shape].max() + 1]] = True
     meanings: dict[str, Meaning] = {}
-    for name in mesh.surfaces.keys() & mesh.node_sets.keys():
+    for name in filter(mesh.node_sets.__contains__, mesh.surfaces):
         nodes, corners = mesh.node_sets[name], mesh.corners_of(mesh.surfaces[name])
         if np.array_equal(nodes[is_corner[nodes]], _distinct(corners.ravel())):
             meanings[name] = "surface"
@@ -211,17 +195,18 @@ def _without_unused_points(mesh: NamedMesh) -> NamedMesh:
     used = np.zeros(len(mesh.points), bool)
     used[mesh.cells] = True
     new = np.cumsum(used) - 1
+    cells = mesh.cells if used.all() else new[mesh.cells]
     node_sets = {
         name: _distinct(new[nodes[used[nodes]]])
         for name, nodes in mesh.node_sets.items()
         if used[nodes].any()
     }
-    return replace(mesh, points=mesh.points[used], cells=new[mesh.cells], node_sets=node_sets)
+    return replace(mesh, points=mesh.points[used], cells=cells, node_sets=node_sets)
 
 
 def _distinct(values: Indices) -> Indices:
     """The distinct values, faster than by `np.unique`."""
-    ranked = np.sort(values)
+    ranked = np.sort(values, kind="stable")  # which is quick on runs that are in order
     return ranked[np.diff(ranked, prepend=ABSENT) != 0]
 
 

@@ -1,17 +1,20 @@
 """What a mesh file holds, whatever its format, before any check of its geometry."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from mechanobio.core.arrays import Indices
+from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.rows import ABSENT
 
 MOST_CELLS = 10_000_000
 MOST_BYTES = 2 * 10**9
+TOUCHING = 1e-6
+"""Of the size of a mesh, whose file may have only seven digits."""
 
 NOTHING: Indices = np.empty(0, np.int64)
 
@@ -25,12 +28,29 @@ _DIMENSIONS_AND_CORNERS = {
     "wedge": (3, 6),
     "hexahedron": (3, 8),
 }
+_SYNONYMS = {
+    "ver": "point",
+    "edg": "line",
+    "cur": "line",
+    "pix": "quadrilateral",
+    "pri": "wedge",
+    "vox": "hexahedron",
+}
 
 
 class Kind(NamedTuple):
     shape: str
     size: int
     """Its number of nodes."""
+
+    @classmethod
+    def named(cls, name: str, size: int) -> "Kind":
+        """From any library's name for it, such as "Prism 6" or "QUADRATIC_TETRA"."""
+        start = name.lower().rpartition("_")[2][:3]
+        shape = ({shape[:3]: shape for shape in _DIMENSIONS_AND_CORNERS} | _SYNONYMS).get(start)
+        if shape is None or "AGONAL" in name or "BEZIER" in name:
+            raise ValueError(f"it has cells of the type {name}, which is not supported")
+        return cls(shape, size)
 
     @property
     def dimension(self) -> int:
@@ -53,24 +73,61 @@ class Block:
     """Rows of the points, in VTK's order."""
     labels: Indices
     """The numbers by which the file knows the elements."""
-    code: str = ""
-    """The format's own word for the kind."""
 
-    def __str__(self) -> str:
-        return f"{self.code} ({self.kind})" if self.code else str(self.kind)
+
+class Tags(NamedTuple):
+    """An array of values on some elements, which may sort them into groups."""
+
+    array: str
+    elements: Indices
+    values: NDArray[Any]
 
 
 @dataclass
 class Contents:
     """Elements are counted through all the blocks in turn, and may repeat."""
 
-    points: NDArray[np.float64]
+    points: Array
     blocks: list[Block]
-    groups: dict[str, Indices]
+    groups: dict[str, Indices] = field(default_factory=dict)
     """Of elements, of any dimensions."""
     node_sets: dict[str, Indices] = field(default_factory=dict)
-    sides: dict[str, Indices] = field(default_factory=dict)
-    """Rows of a solid element and its number in `FACES`."""
+    tags: list[Tags] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)
+    """What else the file has, in words."""
+
+    def __post_init__(self) -> None:
+        count = len(self.points)
+        for block in self.blocks:
+            if block.nodes.size and not 0 <= block.nodes.min() <= block.nodes.max() < count:
+                row = ((block.nodes < 0) | (block.nodes >= count)).any(axis=1).argmax()
+                raise ValueError(f"element {block.labels[row]} uses a node that is not defined")
+
+    @property
+    def dimensions(self) -> Indices:
+        """Of each element."""
+        return joined([np.full(len(block.labels), block.kind.dimension) for block in self.blocks])
+
+    def add(self, other: "Contents") -> None:
+        """Its points become those of ours that they lie on."""
+        ours, count = self._rows_of(other.points), len(self.dimensions)
+        self.blocks += [replace(block, nodes=ours[block.nodes]) for block in other.blocks]
+        self.groups = united(self.groups, {k: count + rows for k, rows in other.groups.items()})
+        self.node_sets = united(self.node_sets, {k: ours[n] for k, n in other.node_sets.items()})
+        self.tags += [tags._replace(elements=count + tags.elements) for tags in other.tags]
+        self.left += other.left
+
+    def _rows_of(self, points: Array) -> Indices:
+        if np.array_equal(points, self.points):  # which keeps the two sides of a crack apart
+            return np.arange(len(points))
+        from scipy.spatial import KDTree
+
+        tree = KDTree(np.nan_to_num(self.points), balanced_tree=False)
+        distance, rows = tree.query(points)
+        new = distance > TOUCHING * np.abs([tree.mins, tree.maxes]).max()
+        rows[new] = len(self.points) + np.arange(new.sum())
+        self.points = np.vstack([self.points, points[new]])
+        return rows
 
 
 class Elements:
@@ -83,60 +140,48 @@ class Elements:
         self.nodes = np.concatenate([np.empty((0, width), np.int64), *nodes])
         self.labels = joined([block.labels for block in chosen])
         counts = [len(block.labels) for block in blocks]
-        wanted = np.repeat([block.kind.shape == shape for block in blocks], counts)
-        self.row_of = np.where(wanted, np.cumsum(wanted) - 1, ABSENT)
+        self._wanted = np.repeat([block.kind.shape == shape for block in blocks], counts)
 
     def among(self, elements: Indices) -> Indices:
-        rows = self.row_of[elements]
-        return rows[rows != ABSENT]
+        """The rows of those that are of this shape."""
+        wanted = elements[self._wanted[elements]]
+        return np.cumsum(self._wanted)[wanted] - 1 if wanted.size else wanted
 
 
 class Labels:
     """The numbers that a file gives to its nodes or elements, in any order and with any gaps."""
 
     def __init__(self, labels: Indices, what: str) -> None:
-        self.numbers, self._what = labels, what
-        self._order = np.argsort(labels, kind="stable")
-        self._sorted = labels[self._order]
-        if (repeated := self._sorted[1:][np.diff(self._sorted) == 0]).size:
-            raise ValueError(f"{what} {repeated[0]} is defined twice")
+        self.numbers, self._what, self._index = labels, what, pd.Index(labels)
+        if labels.size and (np.diff(labels) == 1).all():  # as usual, and then it needs no hashing
+            self._index = pd.RangeIndex(labels[0], labels[-1] + 1)
+        if not self._index.is_unique:
+            raise ValueError(f"{what} {labels[self._index.duplicated()][0]} is defined twice")
 
     def rows(self, labels: Indices, user: str) -> Indices:
-        places = np.searchsorted(self._sorted, labels)
-        defined = places < len(self._sorted)
-        defined[defined] = self._sorted[places[defined]] == labels[defined]
-        if not defined.all():
-            raise ValueError(
-                f"{user} uses {self._what} {labels[~defined][0]}, which is not defined"
-            )
-        return self._order[places]
+        rows = self._index.get_indexer(labels.ravel()).reshape(labels.shape)
+        if (missing := labels[rows == ABSENT]).size:
+            raise ValueError(f"{user} uses {self._what} {missing[0]}, which is not defined")
+        return rows
 
 
 def joined(arrays: list[Indices]) -> Indices:
     return np.concatenate([NOTHING, *arrays])
 
 
-def rows_by_value(values: NDArray[np.generic]) -> dict[int, Indices]:
-    order = np.argsort(values, kind="stable")
-    ranked = values[order]
-    runs = np.split(order, np.flatnonzero(ranked[1:] != ranked[:-1]) + 1)
-    return {values[run[0]].item(): run for run in runs if run.size}
+def united(one: dict[str, Indices], other: dict[str, Indices]) -> dict[str, Indices]:
+    return {key: joined([one.get(key, NOTHING), other.get(key, NOTHING)]) for key in one | other}
 
 
-def windows(numbers: Indices, starts: Indices, size: int) -> Indices:
-    """The `size` numbers from each start."""
-    return np.lib.stride_tricks.sliding_window_view(numbers, size)[starts].astype(np.int64)
+def rows_by_value(values: NDArray[Any]) -> dict[Any, Indices]:
+    return pd.Series(values).groupby(values).indices
 
 
 def check_file(path: Path, bytes_so_far: int = 0) -> None:
     size = path.stat().st_size
     if not path.is_file():  # a pipe or a device might never end
         raise ValueError("it is not a file")
-    check_bytes(bytes_so_far + size)
-
-
-def check_bytes(size: int) -> None:
-    if size > MOST_BYTES:
+    if bytes_so_far + size > MOST_BYTES:
         raise ValueError(f"it is larger than the limit of {MOST_BYTES / 1e9:g} GB")
 
 

@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 
 from mechanobio.core.errors import ComputationError
 from mechanobio.core.parallel import shares_from_root, through_root
+from mechanobio.fem.domain import WHOLE_MESHES
 from mechanobio.fem.equilibrium import Diverged
 from mechanobio.fem.field import DisplacementField
 from mechanobio.fem.meshes import distribute, share_of
@@ -28,6 +29,7 @@ from mechanobio.mechanics.solid import GrowingSolid
 from mechanobio.models.expansion.balloon import Balloon
 from mechanobio.models.expansion.curved import CurvedLayout
 from mechanobio.models.expansion.layout import Layout
+from mechanobio.models.expansion.meshed import MeshedLayout
 
 _UP = ufl.as_vector([0, 0, 1])
 _SINKING = 0.01  # into the bone, as a share of the skin's thickness, under a typical pressure
@@ -102,6 +104,8 @@ def _skin(layout: Layout, comm: MPI.Intracomm) -> tuple[GrowingSolid, NDArray[np
     ask = partial(through_root, comm if curved else MPI.COMM_SELF)
 
     field = DisplacementField(distribute(comm, points, cells, "hexahedron"))
+    if isinstance(layout, MeshedLayout) and comm.rank == 0:
+        WHOLE_MESHES[field.mesh] = layout.mesh
     field.places, field.spacing = layout.lattice(field.reference, field.node_numbers)
     fixed, lifts = ask(layout.supports, field.reference, field.node_numbers)
     field.fixed[:] = layout.symmetry.on_plane(field.reference)

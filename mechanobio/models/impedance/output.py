@@ -104,7 +104,8 @@ class ThoraxSimulation(Simulation):
             self._first_potential = of_points[0]
         whole, fields = body.whole, dict(zip(by_point, of_points, strict=True))
         in_cells = {"current_density": of_cells[0], "region": self._region}
-        return {"body": MeshFrame(whole.points, whole.cell_type, whole.cells, fields, in_cells)}
+        frame = MeshFrame(whole.points, whole.cell_type, whole.cells, fields, in_cells)
+        return {"body": frame.with_names_of(whole)}
 
     def finish(self, result: xr.Dataset) -> xr.Dataset:
         result.attrs.update(self._solution.effort, regions="\n".join(self._tissues))

@@ -10,13 +10,7 @@ import numpy as np
 import xarray as xr
 from mpi4py import MPI
 
-from mechanobio.core.errors import MechanobioError
-from mechanobio.core.horizons import HORIZON
-from mechanobio.core.interrupts import interruptible
-from mechanobio.core.parallel import on_root
-from mechanobio.core.plugins import describe_failure
-from mechanobio.core.results import as_netcdf, stored_attributes
-from mechanobio.studies.campaign.crashes import (
+from mechanobio.core.crashes import (
     Crash,
     TimeLimitError,
     crash_in,
@@ -24,6 +18,12 @@ from mechanobio.studies.campaign.crashes import (
     recording_crashes,
     within,
 )
+from mechanobio.core.errors import MechanobioError
+from mechanobio.core.horizons import HORIZON
+from mechanobio.core.interrupts import interruptible
+from mechanobio.core.parallel import on_root
+from mechanobio.core.plugins import describe_failure
+from mechanobio.core.results import as_netcdf, stored_attributes
 from mechanobio.studies.campaign.subjects import Subject
 from mechanobio.surrogates.arrays import Array
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mechanobio.core.arrays import Array, Indices
+from mechanobio.core.arrays import Array
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.frame import CoordinateFrame
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
-from mechanobio.geometry.polygons import vector_areas
+from mechanobio.geometry.polygons import fans, vector_areas
 from mechanobio.geometry.surface import Surface
 from mechanobio.models.expansion.geometry.heights import HeightField
 from mechanobio.models.expansion.geometry.patch import Patch, patch_over
@@ -52,7 +52,7 @@ def sheet_of(mesh: NamedMesh, underside: str | None) -> Sheet:
     below = mesh.surfaces[underside] if underside else outer[facing < -_BROAD]
     if not len(below) or not (facing > _BROAD).any():
         raise ValueError("it is not a sheet with a top and an underside")
-    patch = patch_over(_surface(mesh, below), frame, span)
+    patch = patch_over(Surface(mesh.points, fans(mesh.corners_of(below))), frame, span)
     top = frame.local(middles[facing > _BROAD])
     top = np.vstack([top, frame.local(corners[facing > _BROAD].reshape(-1, 3))])
     volume = np.sum(middles * areas) / 3
@@ -69,9 +69,3 @@ def _convex_side(points: Array) -> Array:
     heights = offsets @ normal
     bulge = -np.corrcoef(heights, np.sum(offsets**2, axis=1) - heights**2)[0, 1]
     return normal * np.sign(bulge if abs(bulge) > 0.3 else normal[np.abs(normal).argmax()])
-
-
-def _surface(mesh: NamedMesh, faces: Indices) -> Surface:
-    corners = mesh.corners_of(faces)
-    fans = [corners[:, [0, at, at + 1]] for at in range(1, corners.shape[1] - 1)]
-    return Surface(mesh.points, np.concatenate(fans))

@@ -1,8 +1,9 @@
-"""Runs that crash their process, or hang."""
+"""Code that may crash its process, or hang: a user's run, or a library on a damaged file."""
 
 import faulthandler
 import multiprocessing
 import os
+import pickle
 import re
 import signal
 import sys
@@ -33,6 +34,8 @@ class TimeLimitError(Crash):
 
 def in_a_child[T](action: Callable[[], T], time_limit: float | None) -> T:
     """In a forked process, so that it need not be picklable. Its side effects are lost."""
+    # A pool's worker is denied children lest they outlive it, which this one does not.
+    multiprocessing.current_process().daemon = False
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_send_result, args=(action, sender))
@@ -43,10 +46,11 @@ def in_a_child[T](action: Callable[[], T], time_limit: float | None) -> T:
         if not receiver.poll(time_limit):
             assert time_limit
             raise TimeLimitError(time_limit)
-        result = receiver.recv()
+        with open(receiver.fileno(), "rb", closefd=False) as stream:
+            result = pickle.load(stream)
         child.join(_SECONDS_TO_FOLLOW)
         return result
-    except EOFError:
+    except (EOFError, pickle.UnpicklingError):
         child.join()
         raise _ending_of(child.exitcode or 0) from None
     finally:
@@ -119,7 +123,8 @@ def _send_result(action: Callable[[], object], sender: Connection) -> None:
     threading.Thread(target=follow_the_parent, daemon=True).start()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
-    sender.send(action())
+    with open(sender.fileno(), "wb", closefd=False) as stream:
+        pickle.dump(action(), stream, protocol=5)  # which, unlike `send`, copies no array
 
 
 def _ending_of(status: int) -> BaseException:

@@ -1,0 +1,76 @@
+"""Meshes from Gmsh's API. meshio would lose physical groups that overlap."""
+
+import codecs
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import gmsh
+import numpy as np
+
+from mechanobio.core.arrays import Indices
+from mechanobio.geometry.files import decoding
+from mechanobio.geometry.formats.contents import Block, Contents, Kind, Labels, joined, united
+from mechanobio.geometry.reference_cells import QUADRATIC_NODES
+
+
+def read_with_gmsh(path: Path) -> Contents:
+    """For a process of its own, as it replaces any model that Gmsh holds."""
+    if not gmsh.isInitialized():
+        gmsh.initialize(readConfigFiles=False, interruptible=False)
+    gmsh.clear()
+    with TemporaryDirectory() as folder, decoding("the mesh"):
+        # Gmsh would run a script FILE.opt beside the file, and cannot skip a byte-order mark.
+        copy = Path(folder, f"mesh{path.suffix.lower()}")
+        copy.write_bytes(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        gmsh.logger.start()
+        try:
+            gmsh.merge(str(copy))
+        except Exception as error:  # Gmsh has no class of its own
+            raise ValueError(str(error).replace(str(copy), path.name)) from None
+        if skipped := [line for line in gmsh.logger.get() if "duplicate" in line.lower()]:
+            raise ValueError(skipped[0])
+    if copy.suffix in (".bdf", ".nas"):  # Nastran's properties arrive as entities
+        for dimension, entity in gmsh.model.getEntities():
+            gmsh.model.addPhysicalGroup(dimension, [entity], entity)
+    return current_model()
+
+
+def current_model() -> Contents:
+    """With nodes and elements in the order of their numbers."""
+    model = gmsh.model
+    numbers, coordinates, _ = model.mesh.getNodes(returnParametricCoord=False)
+    order = np.argsort(numbers)
+    nodes = Labels(numbers[order].view(np.int64), "node")
+    blocks = []
+    for code in model.mesh.getElementTypes():
+        name, _, _, size, places, _ = model.mesh.getElementProperties(code)
+        kind = Kind.named(name, size)
+        labels, listed = (each.view(np.int64) for each in model.mesh.getElementsByType(code))
+        rising = np.argsort(labels, kind="stable")
+        cells = listed.reshape(-1, size)[rising][:, _vtk_order(kind, places)]
+        blocks.append(Block(kind, nodes.rows(cells, f"a {kind}"), labels[rising]))
+    elements = Labels(joined([block.labels for block in blocks]), "element")
+
+    groups: dict[str, Indices] = {}
+    for dimension, tag in model.getPhysicalGroups():
+        members = [
+            labels.view(np.int64)
+            for entity in model.getEntitiesForPhysicalGroup(dimension, tag)
+            if model.getParent(dimension, entity)[0] <= dimension  # not a seam between partitions
+            for labels in model.mesh.getElements(dimension, entity)[1]
+        ]
+        name = model.getPhysicalName(dimension, tag).strip() or str(abs(tag))
+        groups |= united(
+            {name: groups.get(name, joined([]))}, {name: elements.rows(joined(members), name)}
+        )
+    return Contents(coordinates.reshape(-1, 3)[order], blocks, groups)
+
+
+def _vtk_order(kind: Kind, places: Indices) -> Indices | slice:
+    """By where each node lies in the reference cell."""
+    wanted = QUADRATIC_NODES.get(kind.shape, places[:0])[: kind.size]
+    if not kind.corners < kind.size == len(wanted):
+        return slice(None)
+    places = places.reshape(-1, 3)
+    unit = (places - places.min(axis=0)) / np.ptp(places, axis=0)
+    return np.abs(wanted[:, None] - unit).sum(axis=2).argmin(axis=1)
