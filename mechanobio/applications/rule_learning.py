@@ -38,12 +38,12 @@ def learn(case: Case, experiments: Columns, afresh: bool = False) -> Learned:
         raise InputError(f"{case.path}: a {model.model} case is calibrated, not learned")
     inputs, outputs = model.inputs, model.responses
     sheet = Spreadsheet.given(experiments, [*inputs, *outputs])
-    if not FEWEST_EXPERIMENTS <= len(sheet.rows) <= MOST_EXPERIMENTS:
+    x, y = _experiments(sheet, inputs, outputs)
+    if not FEWEST_EXPERIMENTS <= len(x) <= MOST_EXPERIMENTS:
         raise InputError(
-            f"{sheet.source}: has {len(sheet.rows):,} experiments, "
+            f"{sheet.source}: has {len(x):,} experiments, "
             f"and should have from {FEWEST_EXPERIMENTS} to {MOST_EXPERIMENTS:,}"
         )
-    x, y = (_values(sheet, side) for side in (inputs, outputs))
 
     def learned(kept: Array) -> Case:
         return case.with_values(model.learn(x[kept], y[kept], afresh))
@@ -90,17 +90,31 @@ def learn(case: Case, experiments: Columns, afresh: bool = False) -> Learned:
     return Learned(final, comparison)
 
 
-def _values(sheet: Spreadsheet, columns: Mapping[str, Variable]) -> Array:
-    table = np.column_stack([sheet.numbers(name, each.unit) for name, each in columns.items()])
-    for values, (name, variable) in zip(table.T, columns.items(), strict=True):
+def _experiments(
+    sheet: Spreadsheet, inputs: Mapping[str, Variable], outputs: Mapping[str, Variable]
+) -> tuple[Array, Array]:
+    """Each replicate that has all the outputs is one."""
+    wide = [sheet.replicates(name, each.unit) for name, each in outputs.items()]
+    if len({tuple(each.columns) for each in wide}) > 1:
+        raise InputError(f"{sheet.source}: each output should have columns for the same specimens")
+    y = np.stack(wide, axis=-1)
+    whole = np.isfinite(y).all(axis=2)
+    sheet = sheet.without(~whole.any(axis=1), "rows that lack an output")
+    y, whole = y[whole.any(axis=1)], whole[whole.any(axis=1)]
+    rows = np.nonzero(whole)[0]
+    x = np.column_stack([sheet.numbers(name, each.unit) for name, each in inputs.items()])[rows]
+    for values, (name, variable) in zip(
+        [*x.T, *y[whole].T], {**inputs, **outputs}.items(), strict=True
+    ):
         low, high = variable.range
         beyond = np.maximum(low - values, values - high)
         if beyond.max() > _FARTHEST * (high - low):
             cause = (
                 f"{values[beyond.argmax()]:g} is far outside the case's range, {low:g} to {high:g}"
             )
-            raise sheet.fault(list(sheet.rows)[beyond.argmax()], name, cause)
-    return table
+            raise sheet.fault(rows[beyond.argmax()], name, cause)
+    sheet.report(f"{len(x):,} experiments")
+    return x, y[whole]
 
 
 def _folds(x: Array) -> Array:

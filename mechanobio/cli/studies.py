@@ -57,7 +57,7 @@ def calibrate(
         Path,
         typer.Argument(
             metavar="TARGET",
-            help="A CSV of measurements. For a tumour: a cell table, an image or a result.nc.",
+            help="A table of measurements. For a tumour: a cell table, an image or a result.nc.",
         ),
     ],
     out: Folder,
@@ -105,8 +105,6 @@ def calibrate(
         )
     else:
         posterior = on_one_rank(workflow.calibrate, study, target, out, output, seed, overwrite)
-    for note in posterior.attrs.get("notes", "").splitlines():
-        say(f"note: {note}")
     rows = zip(
         posterior["input"].values,
         posterior["unit"].values,
@@ -124,12 +122,16 @@ def calibrate(
     say(f"posterior  {out / workflow.POSTERIOR}\nreport     {out / workflow.CALIBRATION_REPORT}")
     if not posterior.attrs.get("converged", True):
         raise ComputationError("the chains have not converged")
+    if not posterior.attrs.get("familiar", True):
+        raise ComputationError("the target looks like none of the simulations")
 
 
 @app.command()
 def predict(
     surrogate: SurrogateFile,
-    inputs: Annotated[Path, typer.Argument(metavar="CSV", help="A column for each input.")],
+    inputs: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="A CSV or .xlsx with a column for each input.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .nc file.")],
     output: OutputName = None,
     overwrite: Overwrite = False,

@@ -26,6 +26,7 @@ Positive = Field(gt=0)
 NotNegative = Field(ge=0)
 Count = Annotated[int, Field(strict=True, gt=0)]
 AnySpelling = BeforeValidator(plain_word)
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
 def invalid(faults: Iterable[Fault]) -> ValidationError:

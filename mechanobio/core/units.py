@@ -15,8 +15,19 @@ if TYPE_CHECKING:
 
 _QUANTITY = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(.*?)\s*", re.DOTALL)
 # Digits may appear only as short exponents: pint would evaluate any arithmetic that it is given.
-_UNIT = re.compile(r"(?:1 ?/)?(?:(?:[^\W\d]|[ %/*·⁻()°])(?:(?:\^|\*\*) ?-?\d(?:\.\d)?)?){0,60}")
+_UNIT = re.compile(r"(?:1 ?/)?(?:(?:H2O|[^\W\d]|[ %/*·⁻()°])(?:(?:\^|\*\*) ?-?\d(?:\.\d)?)?){0,60}")
 _LONGEST_QUANTITY = 100
+_SPELLINGS = {  # that people write, and pint does not read
+    r"^(/|per )": "1/",
+    r"(?<=[^\W\d])(-?\d)\b(?!\.)": r"^\1",
+    r"\b(vol|wt|mass)\.? ?%": "%",
+    r"\bwks?\b": "week",
+    r"\b(y|yrs)\b": "year",
+    r"\bhrs\b": "hour",
+    r"\bcm H2O": "cmH2O",
+    r"\bmm Hg": "mmHg",
+    r"\\xb5": "u",  # µ, in a file that is not UTF-8
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,14 @@ class Unit:
         return core_schema.no_info_before_validator_function(self.convert, handler(source))
 
 
+def is_unit(written: str) -> bool:
+    try:
+        _parsed(written)
+    except ValueError:
+        return False
+    return True
+
+
 def unit_of(quantity: object) -> str:
     """The unit of a written quantity, which is empty for a number."""
     match = _QUANTITY.fullmatch(str(quantity)[:_LONGEST_QUANTITY])
@@ -63,15 +82,7 @@ def unit_of(quantity: object) -> str:
 def _factor(written: str, symbol: str) -> float:
     import pint
 
-    spelled = _for_pint(written)
-    unknown = ValueError(f"{written!r} is not a known unit (units are case-sensitive)")
-    if not _UNIT.fullmatch(spelled):
-        raise unknown
-    registry = _registry()
-    try:
-        unit = registry.parse_units(spelled)
-    except Exception as error:  # pint's parser lets tokenizer and arithmetic errors through
-        raise unknown from error
+    registry, unit = _registry(), _parsed(written)
     try:
         zero, factor = (registry.Quantity(x, unit).m_as(_for_pint(symbol)) for x in (0.0, 1.0))
     except (pint.PintError, OverflowError) as error:
@@ -88,6 +99,16 @@ def _factor(written: str, symbol: str) -> float:
     return float(factor)
 
 
+def _parsed(written: str) -> Any:
+    unknown = ValueError(f"{written!r} is not a known unit (units are case-sensitive)")
+    if not _UNIT.fullmatch(spelled := _for_pint(written)):
+        raise unknown
+    try:
+        return _registry().parse_units(spelled)
+    except Exception as error:  # pint's parser lets tokenizer and arithmetic errors through
+        raise unknown from error
+
+
 @cache
 def _registry() -> "pint.UnitRegistry[float]":
     """Not the application's, in which a script could give a unit another meaning."""
@@ -97,9 +118,10 @@ def _registry() -> "pint.UnitRegistry[float]":
 
 
 def _for_pint(unit: str) -> str:
-    """People write "/ day", "per day" and "cm3", which pint does not read."""
-    unit = re.sub(r"^(/|per )", "1/", " ".join(unit.split()))
-    return re.sub(r"(?<=m)([23])\b", r"^\1", unit)
+    unit = " ".join(unit.split())
+    for written, spelled in _SPELLINGS.items():
+        unit = re.sub(written, spelled, unit)
+    return unit
 
 
 Number = Annotated[float, Unit("")]

@@ -36,7 +36,11 @@ RINGS: dict[str, list[list[int]]] = {shape: faces.tolist() for shape, faces in F
 """The corners around each face of any solid that a file may have."""
 
 # Each shape is a product of simplices, and a row has the axes of one.
-_SIMPLICES = {"tetrahedron": [[1, 1, 1]], "wedge": [[1, 1, 0], [0, 0, 1]], "hexahedron": np.eye(3)}
+_SIMPLICES = {
+    "tetrahedron": [[1, 1, 1]],
+    "wedge": [[1, 1, 0], [0, 0, 1]],
+    "hexahedron": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+}
 
 
 def shape_functions(cell_type: CellType, points: Array, along: int | None = None) -> Array:

@@ -137,7 +137,7 @@ def sample_sequentially(
             "sequential design needs measurements, or a positive target_error or budget"
         )
     if measurements is not None:  # a wrong path should not wait for the runs
-        on_root(comm, lambda: Spreadsheet.given(measurements, [output]).words(output))
+        on_root(comm, lambda: Spreadsheet.given(measurements, [output]).column(output, True))
     changes: dict[str, object] = {"runs": runs, "seed": seed, "validation_runs": validation_runs}
     changes |= {"method": method, "noise": noise, "time_limit": time_limit}
     with campaign_of(model, changes, store, comm, progress) as campaign:

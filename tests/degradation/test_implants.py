@@ -11,6 +11,7 @@ from skimage import measure
 import mechanobio as mb
 from mechanobio.models.degradation.geometry import shapes
 from tests.degradation.support import ACTIVATION, case_of, days
+from tests.geometry.test_mesh_formats import Bar
 
 BOX = {"shape": "box", "size": ["0.3 mm", "0.45 mm", "0.9 mm"]}
 MAGNESIUM = {"youngs_modulus": "45 GPa", "poisson_ratio": 0.35, "cells": 10_000}
@@ -154,3 +155,17 @@ def test_a_sealed_pore_is_no_sink_for_diffusion(tmp_path):
     ring[14:16] = False
     cut_open = case_of(scanned(ring, tmp_path)).run()
     assert cut_open["volume_loss"][0] > 1.3 * fast["volume_loss"][0]
+
+
+@pytest.mark.parametrize("cells", ["tetrahedra", "wedges and hexahedra"])
+def test_a_volume_mesh_or_one_region_of_it_is_an_implant(cells, tmp_path):
+    bar = Bar(1, cells, order=2)
+    mesh = {"file": bar.write(tmp_path / "bar.msh"), "unit": "mm"}
+    girth = np.linalg.norm(bar.plan - np.roll(bar.plan, 1, axis=0), axis=1).sum()
+    for region, height in (({}, bar.heights.sum()), ({"region": "skin"}, bar.heights[1])):
+        body = case_of({"mesh": mesh | region}).settings.implant.body
+        assert body.area == pytest.approx(2 * bar.area + girth * height)
+        lines = [np.arange(low + 0.01, high, 0.02) for low, high in body.bounds.T]
+        assert body.contains(lines).sum() * 0.02**3 == pytest.approx(bar.area * height, rel=0.015)
+    with pytest.raises(mb.InputError, match=r"implant\.mesh.*no region 'skinn'; did you mean"):
+        case_of({"mesh": mesh | {"region": "skinn"}})

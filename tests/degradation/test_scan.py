@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+import SimpleITK as sitk
 import tifffile
 from scipy import ndimage
 from skimage.filters import threshold_otsu
@@ -82,7 +83,7 @@ def test_a_folder_of_slices(tmp_path):
     assert np.array_equal(voxels(read_scan(tmp_path, [1], None)), PART)
 
     tifffile.imwrite(tmp_path / "pin2_7.TIF", BYTES[7, 1:])
-    with pytest.raises(ValueError, match=r"pin2_7\.TIF has 56 by 51 .* pin2_0\.tiff 56 by 52"):
+    with pytest.raises(ValueError, match=r"pin2_7\.TIF: .* has 56 by 51 .* the first 56 by 52"):
         read_scan(tmp_path, [1], None)
     (tmp_path / "pin2_7.TIF").unlink()
     with pytest.raises(ValueError, match=r"skip between pin2_6\.tiff and pin2_8\.tiff"):
@@ -141,7 +142,7 @@ def test_pieces_are_those_that_scipy_labels(read):
 
 def test_a_solid_cropped_tight(read):
     assert read(BALL[ndimage.find_objects(BALL * 1)[0]]).area == pytest.approx(read(BALL).area)
-    drilled = np.hypot(X - 28, Y - 26) > 8
+    drilled = np.uint8(np.hypot(X - 28, Y - 26) > 8)
     with pytest.raises(ValueError, match=r"inverted or .* cropped tight.*`threshold` = 0\.5"):
         read(drilled)
     assert np.array_equal(voxels(read(drilled, threshold=0.5)), drilled)
@@ -213,7 +214,7 @@ def test_a_truncated_file_is_refused(tmp_path, caplog, options, share):
 def test_nothing_to_read(tmp_path):
     with pytest.raises(ValueError, match=r"absent\.tif: No such file"):
         read_scan(tmp_path / "absent.tif", [1], None)
-    with pytest.raises(ValueError, match=r"no \.tif or \.tiff files"):
+    with pytest.raises(ValueError, match="no TIFF or DICOM files"):
         read_scan(tmp_path, [1], None)
 
 
@@ -229,3 +230,111 @@ def test_memory_is_as_stated(read, tmp_path, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=image.size))
     with pytest.raises(ValueError, match="280 by 260 by 240 voxels need"):
         read_scan(tmp_path / "scan.tif", [1], None)
+
+
+SIZES = (0.05, 0.04, 0.1)
+
+
+def as_image(values):
+    image = sitk.GetImageFromArray(values)
+    image.SetSpacing(SIZES)
+    image.SetOrigin(np.divide(SIZES, 2))
+    return image
+
+
+def write_dicom(folder, image, series="1.2.826.0.1.3680043.2.1125.1", lean=0):
+    """Named in no order, and stored as Hounsfield units plus 1024."""
+    folder.mkdir(exist_ok=True)
+    writer = sitk.ImageFileWriter()
+    writer.KeepOriginalImageUIDOn()
+    for z in range(image.GetDepth()):
+        plane = image[:, :, z]
+        place = np.add(image.TransformIndexToPhysicalPoint((0, 0, z)), [0, lean * z, 0])
+        tags = {"0020|000e": series, "0008|0060": "CT", "0020|0037": r"1\0\0\0\1\0"}
+        tags |= {"0020|0032": "\\".join(f"{x:.6f}" for x in place), "0028|1052": "-1024"}
+        tags |= {"0028|1053": "1", "0028|0100": "16", "0028|0101": "16", "0028|0102": "15"}
+        for key, value in (tags | {"0028|0103": "0"}).items():
+            plane.SetMetaData(key, value)
+        writer.SetFileName(str(folder / f"IM{series[-1]}{7 * z % 101}.dcm"))
+        writer.Execute(plane)
+    return folder
+
+
+HOUNSFIELD = as_image(np.where(PART, 1800.0, -1000.0).astype(np.float32))
+
+
+@pytest.mark.parametrize("orientation", ["LPS", "RAS", "PIR", "SLA"])
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.nrrd", "a.nhdr", "a.mha"])
+def test_a_volume_is_the_same_however_its_axes_are_stored(tmp_path, name, orientation):
+    sitk.WriteImage(sitk.DICOMOrient(HOUNSFIELD, orientation), tmp_path / name)
+    assert np.array_equal(voxels(read_scan(tmp_path / name), voxel=SIZES), PART)
+
+
+def test_dicom_has_its_own_order_sizes_and_scale(tmp_path):
+    write_dicom(tmp_path, HOUNSFIELD)
+    assert np.array_equal(voxels(read_scan(tmp_path, threshold=1500), voxel=SIZES), PART)
+    with pytest.raises(ValueError, match="no voxel is above 1900"):
+        read_scan(tmp_path, threshold=1900)
+    with pytest.raises(ValueError, match="one slice of a series; give its folder"):
+        read_scan(tmp_path / "IM10.dcm")
+
+    write_dicom(tmp_path, HOUNSFIELD[:, :, 20:23], "1.2.826.0.1.3680043.2.1125.2")
+    with pytest.raises(ValueError, match=r"set `series` to one of 1 \(48 files\), 2 \(3 files"):
+        read_scan(tmp_path)
+    assert np.ptp(read_scan(tmp_path, series=2).bounds[:, 2]) == pytest.approx(0.3)
+    (tmp_path / "IM114.dcm").unlink()
+    with pytest.raises(ValueError, match=r"from 0\.1 to 0\.2 mm apart, so some are missing"):
+        read_scan(tmp_path, series=1)
+    with pytest.raises(ValueError, match="tilted gantry"):
+        read_scan(write_dicom(tmp_path / "tilted", HOUNSFIELD, lean=0.03))
+
+
+@pytest.mark.parametrize(
+    ("fields", "sizes"),
+    [
+        ('spacings: 50 40 100\nunits: "microns" "microns" "microns"', SIZES),
+        (
+            'space: LPS\nspace directions: (5,0,0) (0,4,0) (0,0,10)\nspace units: "cm" "cm" "cm"',
+            (50, 40, 100),
+        ),
+        ("spacings: 0.05 0.04 0.1", SIZES),
+        ("kinds: domain domain domain", None),
+    ],
+)
+def test_the_units_of_nrrd(tmp_path, fields, sizes):
+    header = f"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 52 52 52\nencoding: raw\n{fields}\n\n"
+    (path := tmp_path / "a.nrrd").write_bytes(header.encode() + BLOCK.tobytes())
+    if sizes:
+        assert np.ptp(read_scan(path).bounds, axis=0) == pytest.approx(40 * np.array(sizes))
+    else:
+        with pytest.raises(ValueError, match="does not state its voxels' size"):
+            read_scan(path)
+
+
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.nrrd"])
+def test_a_truncated_volume_is_refused(tmp_path, name):
+    sitk.WriteImage(as_image(noisy(BYTES)), path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[:300_000])
+    with pytest.raises(ValueError, match=r"cut short|damaged"):
+        read_scan(path)
+
+
+def test_one_label_of_a_segmentation(tmp_path):
+    sitk.WriteImage(as_image(np.uint8(BALL + 6 * PART)), path := tmp_path / "labels.nii.gz")
+    assert np.array_equal(voxels(read_scan(path, label=7), voxel=SIZES), PART)
+    with pytest.raises(ValueError, match="or the `label` of the metal"):
+        read_scan(path)
+    with pytest.raises(ValueError, match="no voxel has the label 6"):
+        read_scan(path, label=6)
+
+
+def test_the_sizes_that_a_tiff_states(read):
+    for dots in (72, 96):
+        with pytest.raises(ValueError, match=r'complete `voxel = \["\? um", "\? um", "\? um"\]`'):
+            read(BYTES, None, resolution=(dots, dots))
+        assert np.array_equal(voxels(read(BYTES, resolution=(dots, dots))), PART)
+    with pytest.raises(ValueError, match=r'\["10 um", "20 um", "\? um"\]'):
+        read(BYTES, None, resolution=(1000, 500), resolutionunit="CENTIMETER")
+    sizes = {f"PhysicalSize{axis}": 1000 * size for axis, size in zip("XYZ", SIZES, strict=True)}
+    scan = read(BYTES, None, ome=True, metadata={"axes": "ZYX", **sizes})
+    assert np.array_equal(voxels(scan, voxel=SIZES), PART)

@@ -21,7 +21,8 @@ def test_on_two_ranks_it_gives_what_a_factorisation_does_on_one(tmp_path):
     for name, case in cases.items():
         (tmp_path / name).write_text(case.to_toml())
     finished = python("-c", ON_RANKS, *cases, ranks=2, cwd=tmp_path)
-    assert (finished.returncode, finished.stdout, finished.stderr) == (0, "", "")
+    assert (finished.returncode, finished.stdout) == (0, "")
+    assert [line[:5] for line in finished.stderr.splitlines()] == ["read "]
     for name, case in cases.items():
         assert_same_result(xr.load_dataset(tmp_path / f"{name}.out" / "result.nc"), case.run())
 

@@ -14,6 +14,7 @@ from mechanobio.geometry.formats import contents
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.mesh_files import read_mesh
 from mechanobio.geometry.named_mesh import NamedMesh
+from tests.support import python
 
 VTK_TYPES = {"tetra": 10, "tetra10": 24, "hexahedron": 12, "hexahedron27": 29}
 MSH = {"22a.msh": (2.2, 0), "22b.msh": (2.2, 1), "41a.msh": (4.1, 0), "41b.MSH": (4.1, 1)}
@@ -417,3 +418,11 @@ def test_the_impedance_bar(shared):
     volumes = {name: volume(mesh, name) for name in mesh.regions}
     assert volumes == pytest.approx({"blood": 1e6, "heart": 2e6})
     assert vector_areas(mesh, "top").sum(axis=0) == pytest.approx([0, 0, 1e4])
+
+
+def test_xdmf_in_a_script_that_has_loaded_petsc_and_then_vtk(tets, tmp_path):
+    script = """import sys, pathlib, petsc4py.PETSc, vtkmodules.vtkIOXdmf2, multiprocessing
+from mechanobio.geometry.mesh_files import read_mesh
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(len(pool.apply(read_mesh, (pathlib.Path(sys.argv[1]), 1.0)).cells))"""
+    assert python("-c", script, save(tmp_path / "bar.xdmf", tets)).stdout == f"{len(tets.cells)}\n"

@@ -159,11 +159,12 @@ def test_the_commands_on_a_tumour_give_the_same_on_two_ranks(tmp_path):
     arguments += [f"--set={key}={value}" for key, value in reading.items()]
 
     finished = command(*arguments, "--search", "--population=4", "--generations=2", ranks=2)
-    assert finished.returncode == 0, finished.stderr
+    assert "report " in finished.stdout, finished.stderr
     page = (tmp_path / "calibration.html").read_text()
     assert page.count("data:image/png") == 3
     assert "<b>" not in page
     stored = xr.load_dataset(tmp_path / "posterior.nc")
+    assert finished.returncode == 1 - stored.attrs["familiar"]  # 8 checking runs judge it roughly
     for weights in study.glob("learned/*.nc"):
         weights.unlink()
     alone = mb.image_calibrator(case.with_values(reading), study)
@@ -171,6 +172,12 @@ def test_the_commands_on_a_tumour_give_the_same_on_two_ranks(tmp_path):
     xr.testing.assert_equal(
         alone.search(table, 4, 2)["searched_distance"], stored["searched_distance"]
     )
+
+    strange = np.random.default_rng(0).uniform(0, 3000, (40, 2))
+    table.write_text("x,y,kind\n" + "".join(f"{x},{y},tumour\n" for x, y in strange))
+    doubted = command(*arguments, "--overwrite")
+    assert (doubted.returncode, "not to be trusted" in doubted.stdout) == (1, True)
+    assert doubted.stderr.count(f"read {table}: as tumour") == 1
 
     with pytest.raises(mb.InputError, match=r"only \[target\] can be changed"):
         Calibrator(case.with_values({"seed": 5}), alone.library, QUICK, MPI.COMM_WORLD, False)

@@ -89,6 +89,27 @@ def test_a_sheet_without_seams_is_filled_but_its_hollow_is_not(hollow, tmp_path)
     assert KDTree(true).query(found)[0].max() < 12
 
 
+@pytest.mark.parametrize("diameter", [12, 20])
+def test_a_membrane_stain_is_counted_rightly_or_refused(diameter, tmp_path):
+    true = scattered(1.2 * diameter, share=1)
+    rings = stained(true, diameter, 100, 0, 0).astype(int) - stained(
+        true, 0.65 * diameter, 100, 0, 0
+    )
+    try:
+        found = centres(tmp_path, (stained([], 1) + rings).astype("u1"))
+    except InputError as refusal:
+        assert "QuPath" in str(refusal)  # noqa: PT017
+    else:
+        assert min(scores(found, true, diameter / 2)) > 0.9
+
+
+def test_the_slices_of_one_stain_are_projected_if_that_is_stated(tmp_path):
+    imagej(path := tmp_path / "a.tif", np.array([PAIR[0] // 3, PAIR[0]]), "ZYX", [])
+    with pytest.raises(InputError, match="depths of one stain give its cell_type"):
+        read(path, ["tumour"])
+    assert min(scores(read(path, cell_type="tumour")[0].positions, TUMOUR, 4)) > 0.95
+
+
 def empty_planes():
     rng = np.random.default_rng(3)
     plain = stained([], 10, noise=10)
@@ -106,7 +127,7 @@ def test_an_empty_channel_has_no_cells(kind, tmp_path):
     planes = [stained(scattered(20), 16), dict(empty_planes())[kind]]
     cells, notes = read(ome(tmp_path / "a.tif", planes, ["PanCK", "CD8"]))
     assert not cells.of_type("active_t").any()
-    assert "No cell is active_t, so that channel is empty." in notes
+    assert "as active_t, 0 cells" in notes
 
 
 @pytest.mark.parametrize("layout", [packed, scattered])
@@ -131,7 +152,7 @@ def test_a_cell_in_two_channels_counts_once(tmp_path):
     }
     cells, notes = read(ome(tmp_path / "a.tif", list(planes.values()), list(planes)))
     assert np.bincount(cells.types).tolist() == [60, 20, 35, 25]
-    assert "Ignored channels: DAPI." in notes
+    assert notes.endswith("Left: channels DAPI")
 
 
 TUMOUR, T_CELLS = scattered(24), scattered(24, 0.2, seed=7)
@@ -205,12 +226,12 @@ def test_a_real_bright_field_image_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("name", "keys", "cause"),
     [
-        ("rgb.tif", {"channels": {"tumour": 1}}, "set target.pixel_size"),
-        ("rgb.jpg", {"pixel_size": "1 um"}, "red, green, blue. Set target.channels.tumour"),
+        ("rgb.tif", {"channels": {"tumour": 1}}, "no size of a pixel.*target.pixel_size"),
+        ("rgb.jpg", {"pixel_size": "1 um"}, "red, green, blue .target.channels"),
         ("bare.tif", {"channels": {"tumour": 0}}, "target.channels.tumour: '0' is not one"),
-        ("times.tif", {}, "set target.field to a number from 1 to 2"),
+        ("times.tif", {}, "numbered 1 to 2 .target.field"),
         ("times.tif", {"field": 1}, "no tumour or .* cell stands out"),
-        ("hyperstack.tif", {"pixel_size": "20 um"}, "check target.pixel_size"),
+        ("hyperstack.tif", {"pixel_size": "20 um"}, "from 0.01 to 8 um .target.pixel_size"),
     ],
 )
 def test_what_the_file_does_not_say_is_asked_for(name, keys, cause, tmp_path):

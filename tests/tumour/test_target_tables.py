@@ -1,21 +1,24 @@
 """Synthetic cell tables, laid out as programs export them, and a real one."""
 
+import tomllib
+
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import ValidationError
 
 from mechanobio.core.errors import InputError
-from mechanobio.models.tumour.target import Target, export, read_cells
+from mechanobio.models.tumour.target import Target, cell_table, read_cells
 from mechanobio.models.tumour.target.phenotypes import conventional_types
 
 ALL = ("tumour", "active_t", "suppressed_t", "pdl1")
-HALF = {"pixel_size": "0.5 um"}
+HALF, UM = {"pixel_size": "0.5 um"}, {"length_unit": "um"}
 
 # Each has a tumour cell at (10.5, 20) µm with PD-L1 of 1.5, and an active T cell at (30, 40.5).
 EXPORTS = {
-    "plain": ("x,y,type,pdl1\n10.5,20,tumour,1.5\n30,40.5,active_t,0\n", {}),
-    "millimetres": ("x (mm),y (mm),group,PD-L1\n.0105,.02,Tumor,1.5\n.03,.0405,T cell,\n", {}),
-    "european": ("Day 3\n\nx;y;Class;PDL1\n10,5;20;CK+;1,5\n;;;\n30;40,5;CD8+;0\n", {}),
+    "plain": ("x,y,type,pdl1\n10.5,20,tumour,1.5\n30,40.5,active_t,0\n", UM),
+    "millimetres": ("x (mm),y (mm),cell type,PD-L1\n.0105,.02,Tumor,1.5\n.03,.0405,T cell,\n", {}),
+    "european": ("Day 3\n\nx;y;Class;PDL1\n10,5;20;CK+;1,5\n;;;\n30;40,5;CD8+;0\n", UM),
     "qupath": (
         "Image\tName\tClassification\tParent\tROI\tCentroid X µm\tCentroid Y µm\t"
         "Nucleus: PD-L1 mean\tCell: PD-L1 max\tCell: PD-L1 mean\n"
@@ -46,7 +49,8 @@ EXPORTS = {
     "imagej with split channels": (
         " ,Label,Mean,XM,YM\n1,C1-tumour.tif,1.5,10.5,20\n2,C2-CD8.tif:0001-0020,3,30,40.5\n"
         "3,Mean,2,20,30\n4,SD,1,1,1\n5,Min,1.5,10.5,20\n6,Max,3,30,40.5\n",
-        {"pdl1_column": "mean"},
+        {"pdl1_column": "mean", "phenotype_column": "Label", **UM}
+        | {"phenotypes": {"C1-tumour.tif": "tumour", "C2-CD8.tif": "active_t"}},
     ),
     "imagej with channels": (
         " ,Label,Mean,X,Y,Ch,Slice\n1,a.tif:c:1/2,1.5,21,40,1,1\n2,a.tif:c:2/2,3,60,81,2,1\n",
@@ -54,8 +58,19 @@ EXPORTS = {
     ),
     "cell counter": (
         "Type\tSlice\tX\tY\tValue\tC-pos\tX(µm)\tY(µm)\n"
-        "1\t1\t21\t40\t1.5\t1\t10.5\t20\n2\t2\t60\t81\t3\t2\t30\t40.5\n",
+        "1\t1\t21\t40\t1.5\t1\t10.5\t20\n2\t1\t60\t81\t3\t2\t30\t40.5\n",
         {"pdl1_column": "Value", "phenotypes": {"1": "tumour", "2": "active_t"}},
+    ),
+    "halo": (
+        "XMin,XMax,YMin,YMax,Classifier Label,PanCK Positive Classification,"
+        "CD8 Positive Classification,PD-L1 Positive Classification,PD-L1 Cell Intensity\n"
+        "20,22,39,41,Stroma,1,0,1,1.5\n50,70,80,82,Tumour,0,1,0,0\n1,2,3,4,Tumour,0,0,1,9\n",
+        HALF,
+    ),
+    "one slab of a stack": (
+        "x,y,z,CK,CD8,pdl1\nµm,µm,mm,,,\n10.5,20,0.01,TRUE,FALSE,1.5\n30,40.5,0.02,FALSE,TRUE,0\n"
+        "1,2,0.05,TRUE,FALSE,9\n",
+        {"depth": ["0 um", "20 um"]},
     ),
     "named columns": (
         "u,v,k,q,w\n10.5,20,A,1.5,1\n30,40.5,B,0,1\n1,2,CK+,0,1\n1,2,A,0,2\n",
@@ -93,20 +108,21 @@ def test_a_real_field_needs_no_settings(shared):
     assert np.bincount(cells.types).tolist() == [2257, 0, 228]
     assert np.ptp(cells.positions, axis=0) == pytest.approx([930, 700], rel=0.03)
     assert (cells.pdl1[cells.of_type("tumour")] > 0).all()
-    assert "Ignored: other (2,942), CD68+ (417), FoxP3+ (228)." in notes
-    assert "No cell is suppressed_t, so that channel is empty." in notes
+    assert "ignoring other (2,942), CD68+ (417), FoxP3+ (228)" in notes
+    assert notes.endswith("Left: columns tissue")
 
 
 NAMES = {
     "tumour": "tumour|Tumor cells|CK+|Pan-CK|PanCK+CD8-|Tumor: Negative|Tumor: 2+|CK-positive"
-    "|CK+ PD-L1-|Tumor: HLA|live tumour|PI- CK+|CKpos|tumour-cell",
+    "|CK+ PD-L1-|live tumour|PI- CK+|CKpos|tumour-cell",
     "dead_tumour": "dead_tumour|Dead|PI+|Caspase-3+|Tumor: cleaved caspase 3|CK+/TUNEL+",
     "active_t": "active_t|CD8+|T cell|T-cells|CD8-T-cell|CD3+CD8+|CD8+PD-1-|CK-CD8+|Cytotoxic T",
     "suppressed_t": "suppressed_t|Exhausted CD8|CD8+PD-1+|CD8: PD1|PD-1+ CD8 T cell|exhausted",
-    None: "CK-|CK\N{MINUS SIGN}|CK neg|CK (-)|CK: Negative|PanCK_negative|non-tumor|Not tumour"
+    "ignore": "CK-|CK\N{MINUS SIGN}|CK neg|CK (-)|CK: Negative|PanCK_negative|non-tumor|Not tumour"
     "|FoxP3+|CD68+|CD8+FoxP3+"
-    "|CK+CD8+|CD4 T cell|regulatory T cell|Tumor-associated macrophage|PD-1+"
-    "|Tumor stroma|CD3+CD8-|CD3+|dead T cell|CK- PI+|PD-L1+|Immune cells|other|1|",
+    "|CK+CD8+|CD4 T cell|regulatory T cell|Tumor-associated macrophage"
+    "|Tumor stroma|CD3+CD8-|CD3+|dead T cell|CK- PI+|other",
+    "?": "Epithelium|Immune cells|tumour vessel|Tumor: HLA|PD-L1+|PD-L1-|PD-1+|Negative|1|",
 }
 
 
@@ -124,64 +140,83 @@ def test_only_clear_names_have_a_type():
         "label,centroid_x,centroid_y\n1,5,5\n2,5,5\n",
     ],
 )
-def test_a_table_without_phenotypes_is_of_one_type(text, read):
-    assert read(text, ["dead_tumour"])[0].types.tolist() == [1, 1]
-    assert read(text, cell_type="active_t")[0].types.tolist() == [2, 2]
+def test_a_table_without_phenotypes_is_of_one_type_if_there_is_no_choice(text, read):
+    assert read(text, ["dead_tumour"], **UM)[0].types.tolist() == [1, 1]
+    assert read(text, cell_type="active_t", **UM)[0].types.tolist() == [2, 2]
 
 
 def test_pdl1_can_be_a_class_or_have_gaps(read):
-    cells, _ = read("x,y,class\n1,2,Tumor: PD-L1+\n3,4,Tumor: PD-L1-\n5,6,Tumor\n")
+    cells, _ = read("x,y,class\n1,2,Tumor: PD-L1+\n3,4,Tumor: PD-L1-\n5,6,Tumor\n", **UM)
     assert cells.pdl1.tolist() == [1, 0, 0]
-    assert read("x,y,pdl1\n1,2,-1\n3,4,#N/A\n5,6,2\n7,8,4\n")[0].pdl1.tolist() == [0, 2, 2, 4]
+    text = "x,y,pdl1\n1,2,-1\n3,4,#N/A\n5,6,2\n7,8,4\n"
+    assert read(text, cell_type="tumour", **UM)[0].pdl1.tolist() == [0, 2, 2, 4]
 
 
 def test_a_unit_in_capitals_is_read(read):
-    assert read("Centroid X µm,Centroid Y µm\n1,2\n".upper())[0].positions.tolist() == [[1, 2]]
+    cells, _ = read("Centroid X µm,Centroid Y µm\n1,2\n".upper(), ["tumour"])
+    assert cells.positions.tolist() == [[1, 2]]
 
 
 def test_one_field_is_chosen_or_all(read):
-    text = "Image,Slide ID,x,y\na,s,1,2\nb,t,3,4\nb,t,5,6\n"
+    text = "Image,Slide ID,x_um,y_um,class\na,s,1,2,CK+\nb,t,3,4,CK+\nb,t,5,6,CK+\n"
     assert read(text, field="b")[0].positions.tolist() == [[3, 4], [5, 6]]
     assert len(read(text, field="all")[0].types) == 3
 
 
-def lattice(spacing, area=""):
-    rows = (f"{n % 8 * spacing},{n // 8 * spacing},{50 + n}{area}" for n in range(64))
-    return "X,Y,Area\n" + "\n".join(rows)
+def test_a_workbook_of_cells(tmp_path):
+    table = pd.DataFrame({"X (µm)": [10.5, 30], "Y (µm)": [20, 40.5], "Class": ["Tumor", "CD8"]})
+    table.to_excel(tmp_path / "cells.xlsx", startrow=2)
+    cells, _ = read_cells(tmp_path / "cells.xlsx", Target(), ALL)
+    assert (cells.positions.tolist(), cells.types.tolist()) == ([[10.5, 20], [30, 40.5]], [0, 2])
 
 
-def test_coordinates_without_a_unit_are_micrometres_if_plausible(read):
-    cells, notes = read(lattice(12, ".5"))
-    assert cells.positions.max() == 84
-    assert any("taken as µm, which puts neighbours 12 µm apart" in note for note in notes)
-    assert read(lattice(0.01, ".5"), length_unit="mm")[0].positions.max() == pytest.approx(70)
+def table_to_paste(refusal):
+    return tomllib.loads(str(refusal.value).partition("\n\n")[2])["target"]
+
+
+def test_all_that_is_left_open_is_asked_at_once_and_the_answers_are_enough(read):
+    text = 'Image,x,y,z,Class\na,1,2,0,"Epi ""1"""\na,3,4,9,CD8\nb,5,6,0,Stroma\n'
+    with pytest.raises(InputError) as refusal:
+        read(text)
+    asked = table_to_paste(refusal)
+    assert asked == {
+        "field": "?",
+        "pixel_size": "? um",
+        "depth": ["? um", "? um"],
+        "phenotypes": {'Epi "1"': "?", "CD8": "active_t", "Stroma": "ignore"},
+    }
+    asked |= {"field": "a", "pixel_size": "2 um", "depth": ["0 um", "20 um"]}
+    asked["phenotypes"]['Epi "1"'] = "tumour"
+    cells, _ = read(text, **asked)
+    assert (cells.positions.tolist(), cells.types.tolist()) == ([[2, 4], [6, 8]], [0, 2])
 
 
 @pytest.mark.parametrize(
     ("text", "keys", "cause"),
     [
         ("", {}, "is empty"),
-        ("x,y,Phenotype\n1,2,\n", {}, "column Phenotype: is empty"),
+        ("x,y,Phenotype\n1,2,\n", UM, "no column gives phenotypes"),
         ("x,y\n", {}, "no rows"),
-        (" ,Area,Mean\n1,2,3\n", {}, "target.x_column.*The columns are Area, Mean"),
-        ("x,y,x\n1,2,3\n", {}, "more than one column could be x"),
+        (" ,Area,Mean\n1,2,3\n", {}, r"which column is x is not clear, of .*Area, Mean"),
+        ("x,y,x\n1,2,3\n", {}, r"of x, x \(target.x_column"),
         ("x,y\n1,2\n", {"pdl1_column": "q"}, "target.pdl1_column: there is no column 'q'"),
         ("x,y\n1,2\n\n3,oops\n", {}, "line 4, column y: 'oops' is not a number"),
         ("x,y\n1,2\n3,inf\n", {}, "line 3, column y"),
         ("x,y\n1,5,2,5\n", {}, "decimal commas"),
         ("x\ty\n1,500\t2,500\n", {}, "decimals or thousands"),
-        ("x,y\n1,2\n1e9,2\n", {}, "the cells span"),
-        (EXPORTS["inform"][0], {}, "are pixels.*set target.pixel_size"),
-        (EXPORTS["qupath in pixels"][0], {}, "are pixels.*set target.pixel_size"),
-        (lattice(12), {}, "every area is a whole number"),
-        (lattice(60, ".5"), {}, "unlikely to be in µm"),
-        (lattice(0.01, ".5"), {}, "unlikely to be in µm"),
-        ("Image,x,y\na,1,2\nb,1,2\n", {}, "set target.field to one of a, b"),
-        ("Image,x,y\na,1,2\nb,1,2\n", {"field": "c"}, "none is 'c'"),
-        ("X,Y,Slice\n1,2,1\n1,2,2\n", {}, "column Slice: has 2 images"),
-        ("Label,X,Y\ntumour1.tif,1,2\ntumour2.tif,1,2\n", {}, "column Label: has 2 images"),
-        ("x,y,class\n1,2,CK-\n1,2,CK-\n1,2,CD68+\n", {}, r"are CK- \(2\), CD68\+ \(1\)"),
+        ("x,y,class\n1,2,CK+\n1e9,2,CK+\n", UM, "the cells span"),
+        (EXPORTS["inform"][0], {}, "are pixels .target.pixel_size"),
+        (EXPORTS["qupath in pixels"][0], {}, "are pixels .target.pixel_size"),
+        ("x,y,class\n1,2,CK+\n", {}, "have no unit"),
+        ("Image,x,y\na,1,2\nb,1,2\n", {}, "fields are a, b;"),
+        ("Image,x,y\na,1,2\nb,1,2\n", {"field": "c"}, "fields are a, b;"),
+        ("X,Y,Slice\n1,2,1\n1,2,2\n", {}, "fields are 1, 2;"),
+        ("Label,X,Y\nt1.tif:1,1,2\nt2.tif:2,1,2\n", {}, "fields are t1.tif, t2.tif;"),
+        ("x,y,class\n1,2,CK-\n1,2,CK-\n1,2,CD68+\n", UM, "no cell is tumour"),
         ("x,y,class\n1,2,CK+\n", {"phenotypes": {"CK": "tumour"}}, "no cell is 'CK'"),
+        ("x,y,group\n" + "1,2,a\n3,4,b\n" * 2, UM, "name a phenotype_column from .*group"),
+        ("x,y,class,CD8\n1,2,Tumor,1\n3,4,Stroma,0\n", UM, "could come from class or from CD8"),
+        ("x,y,Nucleus PDL1,Membrane PDL1\n1,2,3,4\n", UM, "PD-L1 could be Nucleus PDL1, Memb"),
     ],
 )
 def test_bad_tables_are_refused_with_the_cause(text, keys, cause, read):
@@ -194,9 +229,9 @@ def test_unreadable_and_oversized_files_are_refused(read, tmp_path, monkeypatch)
         read_cells(tmp_path / "absent.csv", Target(), ALL)
     with pytest.raises(InputError, match="UTF-8"):
         read("x,y\n1,2\n", encoding="utf-16")
-    monkeypatch.setattr(export, "MOST_CELLS", 10)
+    monkeypatch.setattr(cell_table, "MOST_CELLS", 10)
     with pytest.raises(InputError, match="at most 10 rows"):
-        read(lattice(12, ".5"))
+        read("x,y\n" + "1,2\n" * 11)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import re
+import signal
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -50,7 +51,10 @@ def read_with_library(path: Path, part: str | None) -> Contents:
 
 def _quietly(read: Callable[[], Contents]) -> Contents | str:
     faulthandler.disable()
+    for fault in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE):  # PETSc would abort all of MPI
+        signal.signal(fault, signal.SIG_DFL)
     sys.stdout = sys.stderr = nowhere = Path(os.devnull).open("w")  # noqa: SIM115
+    os.environ["HDF5_USE_FILE_LOCKING"] = "FALSE"  # which some clusters' file systems lack
     for stream in (1, 2):
         os.dup2(nowhere.fileno(), stream)
     try:

@@ -72,7 +72,7 @@ def _pattern(kind: Kind, into: str, quadratic: bool) -> tuple[Kind, Indices, Ind
     shape = {3: into, 2: "quadrilateral" if into == "hexahedron" else "triangle"}
     if quadratic and kind.dimension == 3:
         blends = lagrange_basis(into, blends.shape[1], QUADRATIC_NODES[into]) @ blends
-    parts = np.rint(_PARTS * np.vstack(blends)).astype(np.int64)
+    parts = np.rint(_PARTS * np.vstack([*blends])).astype(np.int64)
     first, number = distinct_rows(parts)
     child = Kind(shape.get(kind.dimension, kind.shape), blends.shape[1])
     return child, parts[first], number.reshape(blends.shape[:2])

@@ -1,14 +1,16 @@
 """Meshes from VTK, through pyvista: its own formats, XDMF, Exodus, OBJ and PLY."""
 
 import re
-from contextlib import chdir
+import subprocess
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 import pyvista as pv
-from vtkmodules.vtkIOXdmf2 import vtkXdmfReader
+from vtkmodules.vtkIOLegacy import vtkGenericDataObjectReader
 
 from mechanobio.core.errors import suggest
 from mechanobio.core.rows import first_equal
@@ -27,6 +29,15 @@ from mechanobio.geometry.named_mesh import X_FASTEST
 
 _COUNTS = re.compile(rb"(?:NumberOf(?:Cells|Elements)=\"|element face )(\d+)")
 _HEAD = 2**16  # bytes
+# In a new interpreter: VTK's copy of libxml2 would call into the one that PETSc loads, and crash.
+_CONVERT_XDMF = """
+import sys
+from vtkmodules import vtkIOLegacy, vtkIOXdmf2
+reader = vtkIOXdmf2.vtkXdmfReader(read_from_input_string=True)
+reader.SetInputString(sys.stdin.read())
+writer = vtkIOLegacy.vtkGenericDataObjectWriter(file_name=sys.argv[1], file_type=2)  # binary
+(reader >> writer).update()
+"""
 
 
 def read_with_vtk(path: Path, part: str | None) -> Contents:
@@ -38,7 +49,9 @@ def read_with_vtk(path: Path, part: str | None) -> Contents:
         data, in_pieces = (_xdmf(path), False) if suffix == ".xdmf" else _read(path, suffix)
     faults = [event.alert for event in caught.events]
     grids = [(name, grid) for name, grid in _leaves(data) if grid.n_cells]
-    if caught.error_events or sum(grid.n_cells for _, grid in grids) < max(stated, 1):
+    # Those that a PLY file lacks arrive as polygons with no corners.
+    count = sum(grid.n_cells - np.sum(_sizes_of_faces(grid) == 0) for _, grid in grids)
+    if caught.error_events or count < max(stated, 1):
         raise ValueError(
             f"it is damaged, cut short or empty{''.join(f' ({f})' for f in faults[:1])}"
         )
@@ -79,8 +92,15 @@ def _leaves(data: Any) -> list[tuple[str, Any]]:
     return list(data.recursive_iterator("items", skip_none=True))
 
 
+def _sizes_of_faces(data: Any) -> Any:
+    is_surface = isinstance(data, pv.PolyData)
+    return (
+        np.diff(pv.convert_array(data.GetPolys().GetOffsetsArray())) if is_surface else np.empty(0)
+    )
+
+
 def _contents(data: Any, in_pieces: bool) -> Contents:
-    if isinstance(data, pv.PolyData) and (data.n_strips or data.GetPolys().GetMaxCellSize() > 4):
+    if isinstance(data, pv.PolyData) and (data.n_strips or (_sizes_of_faces(data) > 4).any()):
         data = data.triangulate()
     grid = data if isinstance(data, pv.UnstructuredGrid) else data.cast_to_unstructured_grid()
     points, nodes = np.asarray(grid.points, float), np.asarray(grid.cell_connectivity, np.int64)
@@ -129,10 +149,14 @@ def _xdmf(path: Path) -> Any:
         name = (item.text or "").strip().rpartition(":")[0]
         if item.get("Format") == "HDF" and not (path.parent / name).is_file():
             raise ValueError(f"its arrays are in {name!r}, which is not a file beside it")
-    reader = vtkXdmfReader(read_from_input_string=True)
-    reader.SetInputString(ElementTree.tostring(root, "unicode"))
-    with chdir(path.parent):
-        data = pv.wrap(reader.update().output)
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, "-P", "-c", _CONVERT_XDMF, converted := f"{folder}/mesh.vtk"]
+        done = subprocess.run(
+            command, input=ElementTree.tostring(root), cwd=path.parent, capture_output=True
+        )
+        if done.returncode or re.search(rb"ERR\||XDMF Error", done.stdout + done.stderr):
+            raise ValueError("it is damaged or cut short, or its arrays are not as it states")
+        data = pv.wrap(vtkGenericDataObjectReader(file_name=converted).update().output)
     for information in root.iter("Information"):  # meshio's names of physical groups
         if "<map " in (text := information.text or ""):
             for entry in ElementTree.fromstring(text).iter("map"):

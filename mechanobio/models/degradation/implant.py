@@ -1,34 +1,30 @@
-"""The `[implant]` table: a shape, a surface or a scan."""
+"""The `[implant]` table: a shape, a surface, a volume mesh or a scan."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo
+from pydantic import Field, ValidationInfo
 
 from mechanobio.core.input_files import File, LengthUnit
 from mechanobio.core.tables import (
     AnySpelling,
+    Count,
     Fault,
     NotNegative,
+    OneOrMore,
     Table,
     choose,
     fault_if_raised,
     invalid,
 )
 from mechanobio.core.units import Extent, Length, Number
+from mechanobio.geometry.mesh_table import MeshFile, Name, mesh_in
 from mechanobio.models.degradation.geometry import shapes
 from mechanobio.models.degradation.geometry.solid import Solid
 
-
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
-Spacing = Annotated[
-    tuple[Extent, ...], BeforeValidator(_as_list), Field(min_length=1, max_length=3)
-]
+Spacing = Annotated[tuple[Extent, ...], OneOrMore, Field(min_length=1, max_length=3)]
 """One length, or one for each axis."""
 
 
@@ -41,10 +37,14 @@ class Implant(Table):
 
     @staticmethod
     def from_table(table: object, info: ValidationInfo) -> "Implant":
-        files: dict[str, type[Implant]] = {"surface": _FromSurface, "image": _FromImage}
+        files: dict[str, type[Implant]] = {
+            "surface": _FromSurface,
+            "mesh": _FromMesh,
+            "image": _FromImage,
+        }
         given = [key for key in ("shape", *files) if isinstance(table, Mapping) and key in table]
         if len(given) > 1 or table == {}:
-            raise invalid([((), "give exactly one of shape, surface and image")])
+            raise invalid([((), "give exactly one of shape, surface, mesh and image")])
         kind = files[given[0]] if given and given[0] in files else choose(table, "shape", _SHAPES)
         return kind.model_validate(table, context=info.context)
 
@@ -150,14 +150,39 @@ class _Surface(_Source):
         return read_solid(self.file.path, self.unit)
 
 
+class _Mesh(_Source, MeshFile):
+    region: Name | None = None
+
+    def read(self) -> Solid:
+        from mechanobio.models.degradation.geometry.enclosed import solid_of_mesh
+
+        return solid_of_mesh(mesh_in(self), self.region)
+
+
 class _Image(_Source):
-    voxel: Spacing
+    voxel: Spacing | None = None
+    override_voxel: bool = False
+    series: Count | None = None
     threshold: Number | None = None
+    label: Annotated[int, Field(strict=True)] | None = None
+
+    def faults(self) -> Iterator[Fault]:
+        if self.label is not None and self.threshold is not None:
+            yield ("label",), "give it or threshold, not both"
+        else:
+            yield from super().faults()
 
     def read(self) -> Solid:
         from mechanobio.models.degradation.geometry.scan import read_scan
 
-        return read_scan(self.file.path, self.voxel, self.threshold)
+        return read_scan(
+            self.file.path,
+            self.voxel,
+            self.threshold,
+            label=self.label,
+            series=self.series,
+            override_voxel=self.override_voxel,
+        )
 
 
 class _FromSurface(Implant):
@@ -166,6 +191,14 @@ class _FromSurface(Implant):
     @property
     def body(self) -> Solid:
         return _body_in(self.surface)
+
+
+class _FromMesh(Implant):
+    mesh: _Mesh
+
+    @property
+    def body(self) -> Solid:
+        return _body_in(self.mesh)
 
 
 class _FromImage(Implant):

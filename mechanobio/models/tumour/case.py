@@ -110,10 +110,10 @@ class TumourCase(Model):
         from mechanobio.models.tumour.target import read_cells
 
         if path.is_dir() or path.suffix.lower() == ".nc":
-            cells, notes = stored_cells(path), ["The target is a simulation."]
+            cells, notes = stored_cells(path), "The target is a simulation."
         else:
             cells, notes = read_cells(path, self.target, self.channels)
-        return simplified(cells, self.image, self.channels).assign_attrs(notes="\n".join(notes))
+        return simplified(cells, self.image, self.channels).assign_attrs(notes=notes)
 
     def faults(self) -> Iterator[Fault]:
         if self.pdl1 and not self.t_cells:

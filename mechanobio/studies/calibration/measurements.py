@@ -1,17 +1,23 @@
 """Rows of a table, matched to entries of a model's output."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from mechanobio.core.errors import InputError
 from mechanobio.core.spreadsheets import Spreadsheet
+from mechanobio.core.spreadsheets.headings import columns_of
 from mechanobio.studies.analysis.labelled import unit_of
 from mechanobio.surrogates.arrays import Array
 
 MOST_MEASUREMENTS = 100_000
 _ABOUT_ONE, _FAR_BEYOND = 1.05, 1.25
+_SPECIMENS = ("specimen", "sample", "replicate", "animal", "subject", "patient")
+_SD = ("sd", "s d", "std", "stdev", "stddev", "st dev", "std dev", "standard deviation")
+_SEM = ("sem", "s e m", "se", "stderr", "std err", "std error", "standard error")
 
 
 @dataclass(frozen=True)
@@ -20,30 +26,67 @@ class Measurements:
     """Flat indices into the output."""
     values: Array
     sd: Array | None
+    specimens: Array
+    """The name of each value's, which is empty if the table gives none."""
+    note: str
+    """What was taken from the table."""
 
     @classmethod
     def read(
         cls, sheet: Spreadsheet, output: xr.DataArray, reach: tuple[float, float]
     ) -> "Measurements":
         """`reach` is the range of the output over the runs."""
-        if len(sheet.rows) > MOST_MEASUREMENTS:
-            raise InputError(f"{sheet.source}: the limit is {MOST_MEASUREMENTS:,} measurements")
         name, unit = str(output.name), unit_of(output)
-        values = sheet.numbers(name, unit)
-        if output.attrs.get("units") == "1" and not sheet.written_unit(name):
-            _refuse_percentages(sheet, name, values, reach)
-        indices = [_indices_along(sheet, output, str(dimension)) for dimension in output.dims]
-        entries = (
-            np.ravel_multi_index(indices, output.shape)
-            if indices
-            else np.zeros(values.size, dtype=int)
+        width = len(sheet.column(name, replicates=True))
+        if len(sheet.cells) * width > MOST_MEASUREMENTS:
+            raise InputError(f"{sheet.source}: the limit is {MOST_MEASUREMENTS:,} measurements")
+        sheet, specimens = _with_specimens(sheet, output)
+        # The standard error is the sd of a mean, and so is not that of its replicates.
+        spreads = (*_SD, *_SEM) if width == 1 else _SD
+        spread = next(filter(sheet.has, [*(f"{name} {each}" for each in spreads), *spreads]), None)
+        wide = sheet.replicates(name, unit)
+        sheet = sheet.without(wide.isna().all(axis=1), f"rows with no {name}")
+        sheet = _without_start(sheet, output, spread)
+        wide = wide.loc[sheet.cells.index]
+        rows, columns = np.nonzero(wide.notna())
+        values = wide.to_numpy()[rows, columns]
+        if output.attrs.get("units") == "1" and not sheet.states_unit(name):
+            _refuse_percentages(sheet, name, values, rows, reach)
+        indices = [_indices_along(sheet, output, str(dimension))[rows] for dimension in output.dims]
+        entries = np.ravel_multi_index(indices, output.shape) if indices else 0 * rows
+        sd = sheet.numbers(spread, unit, like=name) if spread else None
+        if spread and sd is not None and (sd <= 0).any():
+            raise sheet.fault(sd.argmin(), spread, "should be positive")
+        names = np.strings.strip(
+            specimens[wide.index].to_numpy(str)[rows] + " " + wide.columns.to_numpy(str)[columns]
         )
-        sd = None
-        if column := next(filter(sheet.has, (f"{name} sd", "sd")), None):
-            sd = sheet.numbers(column, unit, like=name)
-            if (sd <= 0).any():
-                raise sheet.fault(list(sheet.rows)[sd.argmin()], column, "should be positive")
-        return cls(np.asarray(entries), values, sd)
+        of_specimens = f" of {len(set(names))} specimens" * (len(set(names)) > 1)
+        note = sheet.report(f"{len(values):,} values{of_specimens}")
+        return cls(np.asarray(entries), values, None if sd is None else sd[rows], names, note)
+
+
+def _with_specimens(sheet: Spreadsheet, output: xr.DataArray) -> tuple[Spreadsheet, pd.Series]:
+    """Each row's, by its line."""
+    names = (each + end for each in _SPECIMENS for end in ("", " id") if each not in output.dims)
+    found = [columns_of(name, sheet.headings) for name in names if name != output.name]
+    if not (columns := [each[0].at for each in found if each]):
+        return sheet, pd.Series("", sheet.cells.index)
+    words = (sheet.words_at(column).astype(str) for column in columns)
+    return sheet.without_summaries(columns[0]), reduce(lambda a, b: a + " " + b, words)
+
+
+def _without_start(sheet: Spreadsheet, output: xr.DataArray, spread: str | None) -> Spreadsheet:
+    """A row for time 0 is no measurement, unless the model gives that time and it has an sd."""
+    if (
+        "time" not in output.coords
+        or output["time"].dtype.kind not in "iuf"
+        or not sheet.has("time")
+    ):
+        return sheet
+    start = sheet.numbers("time", unit_of(output["time"])) == 0
+    if (output["time"] == 0).any():
+        start &= spread is not None and ~(sheet.numbers_at(sheet.column(spread)[0].at, spread) > 0)
+    return sheet.without(start, "time 0")
 
 
 def looks_like_a_percentage(value: float, reach: tuple[float, float]) -> bool:
@@ -53,12 +96,14 @@ def looks_like_a_percentage(value: float, reach: tuple[float, float]) -> bool:
 
 
 def _refuse_percentages(
-    sheet: Spreadsheet, name: str, values: Array, reach: tuple[float, float]
+    sheet: Spreadsheet, name: str, values: Array, rows: Array, reach: tuple[float, float]
 ) -> None:
-    row = np.abs(values).argmax()
-    if looks_like_a_percentage(values[row], reach):
+    """Small ones too, if the runs reach a hundredth of them but not the values as they stand."""
+    row, (low, high) = np.abs(values).argmax(), reach
+    small = high < _ABOUT_ONE and low <= values[row] / 100 <= _FAR_BEYOND * high < values[row]
+    if small or looks_like_a_percentage(values[row], reach):
         raise sheet.fault(
-            list(sheet.rows)[row],
+            rows[row],
             name,
             f"{values[row]:g} looks like a percentage, as the runs gave {reach[0]:.3g} to "
             f"{reach[1]:.3g}; head the column '{name} (%)', or '{name} (1)' if it is not",
@@ -78,7 +123,7 @@ def _indices_along(sheet: Spreadsheet, output: xr.DataArray, dimension: str) -> 
         )
     columns = [_comparable(sheet, name, along[name]) for name in given]
     indices, known = [], {}
-    for row, line in enumerate(sheet.rows):
+    for row in range(len(sheet.cells)):
         key = tuple(cells[row] for cells, _, _ in columns)
         if key not in known:
             agree = np.ones(output.sizes[dimension], dtype=bool)
@@ -95,7 +140,7 @@ def _indices_along(sheet: Spreadsheet, output: xr.DataArray, dimension: str) -> 
                 output.sizes[dimension] > 12
             )
             raise sheet.fault(
-                line, ", ".join(given), f"this {dimension} {cause} ({given[0]}: {choices})"
+                row, ", ".join(given), f"this {dimension} {cause} ({given[0]}: {choices})"
             )
         indices.append(known[key][0])
     return np.array(indices)

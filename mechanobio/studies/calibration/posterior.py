@@ -150,6 +150,7 @@ def calibrate(
             "measured": ("measurement", data.values, units),
             "measured_sd": ("measurement", posterior.typical_noise.copy(), units),
             "measured_entry": ("measurement", data.entries),
+            "measured_specimen": ("measurement", data.specimens),
             "fitted": (
                 ("probability", "measurement"),
                 np.quantile(posterior.fitted, MEDIAN_AND_90, axis=0),
@@ -158,7 +159,10 @@ def calibrate(
         }
     )
     result.attrs.update(
-        output=model.name, converged=int(walk.converged), surrogate_error=posterior.surrogate_error
+        output=model.name,
+        converged=int(walk.converged),
+        surrogate_error=posterior.surrogate_error,
+        notes=data.note,
     )
     if data.sd is None:
         result["noise"] = ("draw", posterior.noise[:, 0], units)

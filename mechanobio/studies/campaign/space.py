@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -103,7 +104,7 @@ class Space:
     def points_in(self, table: Columns) -> Array:
         aliases = self.aliases
         sheet = Spreadsheet.given(table, [alias for each in aliases.values() for alias in each])
-        return np.column_stack(
+        points = np.column_stack(
             [
                 sheet.numbers(
                     next(filter(sheet.has, aliases[name]), name), each.unit or each.bare_unit
@@ -111,6 +112,9 @@ class Space:
                 for name, each in self.inputs.items()
             ]
         )
+        if isinstance(table, str | PathLike):
+            sheet.report(f"{len(points):,} rows of inputs")
+        return points
 
     def is_like(self, other: "Space") -> bool:
         """The same inputs in the same order, units and distributions."""

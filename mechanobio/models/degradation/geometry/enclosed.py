@@ -8,12 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Indices
+from mechanobio.core.errors import suggest
+from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.files import errors_named_after
+from mechanobio.geometry.named_mesh import FACES, NamedMesh
+from mechanobio.geometry.polygons import fans
+from mechanobio.geometry.refinement import refined
 from mechanobio.geometry.surface import Surface, read_surface
 from mechanobio.models.degradation.geometry import rays
 from mechanobio.models.degradation.geometry.shells import Shells, closed_shells
 
 _SAMPLES = 100_000
+_FEW_CELLS = 20_000
 _ASKEW = np.sqrt([2, 3, 5])  # a generic direction, parallel to no likely face
 _EVEN_STEPS = 1.324717957244746 ** -np.array([1.0, 2.0])  # their multiples fill a square evenly
 
@@ -48,6 +54,25 @@ def read_solid(path: Path, millimetres_per_unit: float) -> EnclosedSolid:
     surface = read_surface(path, millimetres_per_unit)
     with errors_named_after(path):
         return EnclosedSolid(closed_shells(surface))
+
+
+def solid_of_mesh(mesh: NamedMesh, region: str | None) -> EnclosedSolid:
+    """Within the outer faces of a volume mesh, or of one region. Raises `ValueError`."""
+    if region is not None and region not in mesh.regions:
+        raise ValueError(f"the mesh has no region {region!r}; {suggest(region, mesh.regions)}")
+    mesh = _outermost(mesh, mesh.regions[region] if region else np.arange(len(mesh.cells)))
+    if mesh.degree > 1:  # whose flat pieces then follow the curved faces
+        mesh = refined(mesh, 2 if len(mesh.cells) < _FEW_CELLS else 1)
+    triangles = fans(mesh.corners_of(mesh.surfaces["outside"]))
+    used, triangles = np.unique(triangles, return_inverse=True)
+    return EnclosedSolid(closed_shells(Surface(mesh.points[used], triangles.reshape(-1, 3))))
+
+
+def _outermost(mesh: NamedMesh, rows: Indices) -> NamedMesh:
+    table = FaceTable(mesh.cells[rows], FACES[mesh.shape])
+    outside = table.as_surface(table.outer_sides())
+    cells, outside[:, 0] = np.unique(outside[:, 0], return_inverse=True)
+    return NamedMesh(mesh.points, mesh.cell_type, mesh.cells[rows[cells]], {}, {"outside": outside})
 
 
 def _signs(shells: Shells) -> Indices:

@@ -1,9 +1,8 @@
-"""The metal in a micro-CT scan."""
+"""The metal in a scan, or one label of a segmentation."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import product
-from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -11,29 +10,29 @@ from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.cache import compiled
-from mechanobio.core.memory import usable_memory
+from mechanobio.core.notices import report_reading
+from mechanobio.core.text import extents
 from mechanobio.geometry.files import errors_named_after
-from mechanobio.geometry.stack import Slice, Stack, open_stack
+from mechanobio.geometry.images.scan_files import open_scan
+from mechanobio.geometry.images.stack import Slice, Stack, check_memory
 from mechanobio.models.degradation.geometry.pieces import drop_specks
 from mechanobio.models.degradation.geometry.threshold import automatic_threshold
 from mechanobio.models.degradation.geometry.voxel_area import exposed_area
 
-BYTES_A_VOXEL = 2
-"""The whole mask and its cropped copy."""
-
+_ALIKE = 0.01  # a size as typed, and as the file states it
 _ON_FACE = 1e-6  # of a voxel
 
 
 class Scan:
     """A solid made of voxels. `threshold` is None for a mask that needed none."""
 
-    def __init__(self, mask: Mask, voxel: Array, threshold: float | None) -> None:
+    def __init__(self, mask: Mask, voxel: Array, corner: Array, threshold: float | None) -> None:
         """The axes of `mask` run z, y, x, as in the file, and those of `voxel` x, y, z."""
         box = _bounding_box(mask)
         self._mask = mask[*map(slice, *box)].copy()
         self._dimensions = 2 if len(mask) == 1 else 3
         self._voxel = voxel[: self._dimensions]
-        self.bounds = box[:, ::-1][:, : self._dimensions] * self._voxel
+        self.bounds = (box[:, ::-1] + corner)[:, : self._dimensions] * self._voxel
         self.threshold = threshold
 
     @cached_property
@@ -50,36 +49,68 @@ class Scan:
         return _look_up(self._mask, x, y, z).reshape([place.size for place in places])
 
 
-def read_scan(path: Path, voxel: Sequence[float], threshold: float | None) -> Scan:
+def read_scan(
+    path: Path,
+    voxel: Sequence[float] | None = None,
+    threshold: float | None = None,
+    *,
+    label: int | None = None,
+    series: int | None = None,
+    override_voxel: bool = False,
+) -> Scan:
     """Raises `ValueError`, starting with the path, for a file that shows no solid beyond doubt."""
-    with errors_named_after(path), open_stack(path) as stack:
-        sizes = _voxel_sizes(voxel, stack)
-        _check_memory(stack)
-        if threshold is not None:
-            return Scan(_brighter(stack, threshold), sizes, threshold)
-        threshold, is_mask = automatic_threshold(stack)
-        mask = _brighter(stack, threshold)
-        if _fills_corners(mask):
-            del mask
-            mask = _darker(stack, threshold)
-        return Scan(mask, sizes, None if is_mask else threshold)
+    with errors_named_after(path), open_scan(path, series) as stack:
+        sizes = _voxel_sizes(voxel, stack, override_voxel)
+        check_memory(stack.shape)
+        if label is not None:
+            mask, rule = _where(stack, lambda image: image == label), f"of label {label}"
+            if not mask.any():
+                raise ValueError(f"no voxel has the label {label}")
+        elif not stack.has_polarity:
+            air = _fills_corners(mask := _brighter(stack, 0.5))
+            mask, rule, threshold = np.logical_xor(mask, air, out=mask), f"of label {1 - air}", None
+        elif threshold is not None:
+            mask, rule = _brighter(stack, threshold), f"above {threshold:g}"
+        else:
+            mask, rule, threshold = _unaided(stack)
+    before = np.count_nonzero(mask)
+    drop_specks(mask)
+    after, scan = np.count_nonzero(mask), Scan(mask, sizes, stack.corner, threshold)
+    each = " by ".join(f"{1000 * size:.4g}" for size in sizes[: len(scan.bounds.T)])
+    taken = f"the {after:,} voxels {rule}, each {each} um, across {extents(scan.bounds)}"
+    specks = f"{before - after:,} voxels in specks" * bool(before - after)
+    report_reading(path, [taken], [f"{mask.size - before:,} other voxels", specks, *stack.left])
+    return scan
 
 
-def _voxel_sizes(voxel: Sequence[float], stack: Stack) -> Array:
-    if len(voxel) not in (1, 3) and (len(voxel), stack.shape[0]) != (2, 1):
+def _voxel_sizes(voxel: Sequence[float] | None, stack: Stack, override: bool) -> Array:
+    stated = stack.voxel[: 2 if stack.shape[0] == 1 else 3]
+    written = ", ".join(
+        '"? um"' if np.isnan(size) else f'"{1000 * size:.6g} um"' for size in stated
+    )
+    if voxel is None:
+        if np.isnan(stated).any():
+            raise ValueError(f"it does not state its voxels' size; complete `voxel = [{written}]`")
+        return np.resize(stated, 3)
+    if len(voxel) not in (1, 3, len(stated)):
         raise ValueError(f"`voxel` needs one size, or one for each axis, not {len(voxel)}")
-    if not all(0 < size < np.inf for size in voxel):
-        raise ValueError("`voxel` has to be positive")
-    return np.resize(np.array(voxel, float), 3)
-
-
-def _check_memory(stack: Stack) -> None:
-    needed, memory = BYTES_A_VOXEL * prod(stack.shape), usable_memory()
-    if needed > memory:
+    sizes = np.resize(np.array(voxel, float), 3)
+    if not override and (np.abs(sizes[: len(stated)] / stated - 1) > _ALIKE).any():
         raise ValueError(
-            f"its {' by '.join(map(str, stack.shape[::-1]))} voxels need {needed / 1e9:.3g} GB, "
-            f"and this job may use {memory / 1e9:.3g} GB; crop the scan or bin its voxels"
+            f"`voxel` contradicts the file, which states [{written}]; leave it out, or add "
+            "`override_voxel = true` if the file is wrong"
         )
+    return sizes
+
+
+def _unaided(stack: Stack) -> tuple[Mask, str, float | None]:
+    """With the rule in words, and the threshold unless the image is a mask."""
+    threshold, is_mask = automatic_threshold(stack)
+    mask, side = _brighter(stack, threshold), "above"
+    if _fills_corners(mask):
+        del mask
+        mask, side = _darker(stack, threshold), "below"
+    return mask, f"{side} {threshold:.5g}", None if is_mask else threshold
 
 
 def _where(stack: Stack, is_metal: Callable[[Slice], Mask]) -> Mask:
@@ -94,7 +125,6 @@ def _brighter(stack: Stack, threshold: float) -> Mask:
     if mask.all() or not mask.any():
         which = "every" if mask.any() else "no"
         raise ValueError(f"the image shows nothing: {which} voxel is above {threshold:g}")
-    drop_specks(mask)
     return mask
 
 

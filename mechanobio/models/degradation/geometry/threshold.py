@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from mechanobio.geometry.stack import Stack
+from mechanobio.geometry.images.stack import Stack
 
 type Values = NDArray[np.floating]
 
@@ -41,6 +41,7 @@ def automatic_threshold(stack: Stack) -> tuple[float, bool]:
     between = " or ".join(f"{(low + high) / 2:.5g}" for low, high in pairwise(phases))
     advice = "give `threshold`, above which is metal"
     advice += f" ({between} lies between the phases)" if between else ""
+    advice += ", or the `label` of the metal" * (levels.size <= _MOST_LABELS)
     if phases.size > 2:
         places = ", ".join(f"{phase:.5g}" for phase in phases)
         raise ValueError(f"the image has {phases.size} phases, near the values {places}; {advice}")

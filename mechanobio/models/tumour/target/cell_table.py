@@ -2,252 +2,250 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mechanobio.core.arrays import Array
+from mechanobio.core.spreadsheets import Spreadsheet
+from mechanobio.core.spreadsheets.files import TableFile
+from mechanobio.core.text import listing
+from mechanobio.core.units import Unit
 from mechanobio.models.tumour.cells import CELL_TYPES, Cells, CellType
-from mechanobio.models.tumour.target.columns import ColumnRoles, has_coordinates, words_of
-from mechanobio.models.tumour.target.export import LargeTable, joined, renamed
-from mechanobio.models.tumour.target.phenotypes import (
-    assigned_types,
-    conventional_types,
-    listing,
-    markers,
-)
-from mechanobio.models.tumour.target.scale import micrometres_in_unit
+from mechanobio.models.tumour.target import columns
+from mechanobio.models.tumour.target.phenotypes import assigned_types, conventional_types, markers
+from mechanobio.models.tumour.target.questions import UNKNOWN, Questions
 from mechanobio.models.tumour.target.settings import Target
 
-_MOST_PHENOTYPES = 5000
+MOST_CELLS = 10_000_000
+LARGEST_FILE = 16 * 2**30  # bytes
+_MOST_PHENOTYPES, _FIRST_ROWS = 500, 2000
 _WIDEST = 1e6  # µm
-_SUMMARIES = ("Mean", "SD", "Min", "Max")  # the labels of the rows that ImageJ's Summarize adds
-_OUTLINE_NAME = re.compile(r":\d{4,}(-\d+){1,2}")
-_TITLE = re.compile(r"([^:]*\.\w{2,6})(?::(.*))?")
-_BLANK = "(blank)"
+_QUPATH = ("Cell", "Detection", "Tile", "Annotation", "TMA core", "Root")
+_SIGNS = {"1": "+", "1.0": "+", "true": "+", "0": "-", "0.0": "-", "false": "-"}
 
 
 def cells_in_table(
-    path: Path, target: Target, wanted: Sequence[CellType], with_pdl1: bool, notes: list[str]
-) -> Cells:
-    export = LargeTable(path, partial(has_coordinates, target=target))
-    layout = ColumnRoles.of(export, target, with_pdl1)
-    rows = _rows_of_cells(export, layout, notes)
-    phenotypes, titles = _phenotypes(rows, layout, target)
-    fields = {export.headings[column]: rows[column] for column in layout.fields}
-    if titles is not None and not target.field_column:
-        fields["Label"] = titles
-    chosen = _in_one_field(fields, phenotypes, target)
-    if _unclassified(rows, layout, phenotypes) and len(wanted) > 1 and not target.cell_type:
-        raise ValueError(
-            f"column {export.headings[layout.phenotypes[0]]}: is empty; classify the cells, or "
-            "set target.cell_type if all are of one type"
-        )
-    types = _types(phenotypes, chosen, target, wanted, notes)
-    rows, types = rows[chosen], types[chosen]
+    path: Path, target: Target, wanted: Sequence[CellType], with_pdl1: bool
+) -> tuple[Cells, str]:
+    def is_header(row: list[str]) -> int:
+        given = {columns.words_of(name) for name in (target.x_column, target.y_column) if name}
+        found = all(columns.coordinates(row, axis) for axis in "xy")
+        return found or bool(given & set(map(columns.words_of, row)))
 
-    points = rows[[layout.x, layout.y]].to_numpy()
-    said: list[str] = []
-    points = points * [
-        micrometres_in_unit(export, column, points, target, said) for column in (layout.x, layout.y)
+    file, open_ = TableFile(path, is_header, LARGEST_FILE), Questions()
+    headings = file.headings
+    axes = [columns.of_axis(headings, a, getattr(target, f"{a}_column"), open_) for a in "xy"]
+    open_.settle()
+    top = Spreadsheet.of_file(str(path), file, file.cells(rows=_FIRST_ROWS))
+    depths, kinds = (
+        columns.coordinates(headings, "z")[:1],
+        columns.matching(headings, "object type"),
+    )
+    levels = _pdl1_column(headings, target, open_) if with_pdl1 else []
+    phenotyping = _phenotype_columns(top, target, open_)
+    labels = columns.matching(headings, "label")
+    fields = [
+        at for at in columns.matching(headings, columns.FIELDS) + labels if at not in phenotyping
     ]
-    notes += dict.fromkeys(said)
+    if target.field_column:
+        fields = [columns.named(headings, target.field_column, "field_column")]
+    words = {*phenotyping, *fields, *kinds, *labels}
+    cells = file.cells({*axes[0], *axes[1], *depths, *levels} - words, words, MOST_CELLS + 1)
+    if len(cells) > MOST_CELLS:
+        raise ValueError(f"may have at most {MOST_CELLS:,} rows")
+
+    sheet = Spreadsheet.of_file(str(path), file, cells)
+    for column in labels:
+        sheet = sheet.without_summaries(column)
+    for column in kinds:  # QuPath's tiles and annotations have centroids too
+        objects = sheet.words_at(column)
+        kept = "Cell" if (objects == "Cell").any() else "Detection"
+        sheet = sheet.without(
+            (objects != kept) & objects.isin(_QUPATH), "objects that are not cells"
+        )
+    sheet = sheet.without(np.isnan(_places(sheet, axes)).any(axis=1), "rows with no coordinates")
+    names = _phenotypes(sheet, phenotyping)
+    sheet = _one_field(sheet, fields, target, open_)
+    scales = [_micrometres_in_unit(headings, axis[0], target, open_) for axis in axes]
+    for column in depths:
+        sheet = _one_slab(sheet, column, target, open_, scales[0])
+    names = names.loc[sheet.cells.index]
+    types, tally = _types(names, target, wanted, top, open_)
+    open_.settle()
+
+    points = _places(sheet, axes) * scales
     if (width := np.ptp(points, axis=0).max()) > _WIDEST:
-        raise ValueError(
-            f"the cells span {width / 1e6:.3g} m; check the coordinates and their unit"
-        )
-
-    pdl1, living = np.zeros(len(rows)), types == CELL_TYPES.index("tumour")
-    if with_pdl1 and living.any():
-        if layout.pdl1 is None:
-            pdl1[living] = _pdl1_status(phenotypes[chosen][living], notes)
-        else:
-            levels = export.numbers(rows[living], layout.pdl1)
-            pdl1[living] = _pdl1_levels(levels, export.headings[layout.pdl1], notes)
-    known = types >= 0
-    return Cells(points[known], types[known], pdl1[known])
+        raise ValueError(f"the cells span {width / 1e6:.3g} m; check the coordinates' unit")
+    pdl1, living = np.zeros(len(types)), types == CELL_TYPES.index("tumour")
+    if levels:
+        pdl1[living] = _filled(sheet.numbers_at(levels[0], headings[levels[0]])[living], tally)
+    elif with_pdl1:
+        positive = [name for name in names.cat.categories if "pdl1" in markers(name)[0]]
+        pdl1[living] = names.isin(positive)[living]
+    note = sheet.report("; ".join([*tally, f"a unit of length is {scales[0]:g} um"]))
+    return Cells(points[types >= 0], types[types >= 0], pdl1[types >= 0]), note
 
 
-def _rows_of_cells(export: LargeTable, layout: ColumnRoles, notes: list[str]) -> pd.DataFrame:
-    """With coordinates that are numbers."""
-    axes = [layout.x, layout.y]
-    numbers = [column for column in (*axes, layout.pdl1) if column is not None]
-    label = [] if layout.label is None else [layout.label]
-    words = [*layout.phenotypes, *layout.markers, *layout.fields, *label]
-    if both := set(numbers) & set(words):
-        raise ValueError(f"column {export.headings[both.pop()]}: cannot have two meanings")
-    rows = export.read(numbers, words)
-    if layout.label is not None and set(_SUMMARIES) <= set(rows[layout.label].cat.categories):
-        rows = rows[~rows[layout.label].isin(_SUMMARIES)].copy()
-        notes.append("ImageJ's summary rows are left out.")
-    for column in axes:
-        rows[column] = export.numbers(rows, column)
-    placed = rows[axes].notna().all(axis=1)
-    if not placed.any():
-        raise ValueError(f"no row has both {' and '.join(export.headings[at] for at in axes)}")
-    unplaced = rows[~placed]
-    if count := (unplaced.notna() & (unplaced != "")).any(axis=1).sum():
-        notes.append(f"Left out for lack of coordinates: {count:,} of the rows.")
-    return rows[placed]
+def _places(sheet: Spreadsheet, axes: list[list[int]]) -> Array:
+    sides = ([sheet.numbers_at(at, sheet.headings[at]) for at in axis] for axis in axes)
+    return np.column_stack([np.mean(each, axis=0) for each in sides])
 
 
-def _phenotypes(
-    rows: pd.DataFrame, layout: ColumnRoles, target: Target
-) -> tuple[pd.Series, pd.Series | None]:
-    """Each row's phenotype, which can be blank, and the title of its image, if ImageJ gave it."""
-    options = [renamed(rows[column], _without_decimals) for column in layout.phenotypes]
-    if layout.markers:
-        parts = [renamed(rows[column], _without_other) for column in layout.markers]
-        options.insert(0, renamed(joined(parts, ": "), lambda name: name or "other"))
-    titles = None
-    if layout.label is not None and not _numbers_rows(rows[layout.label]):
-        labels = renamed(rows[layout.label], partial(_OUTLINE_NAME.sub, ""))
-        titles = renamed(labels, lambda label: _title_and_rest(label)[0])
-        if not target.phenotype_column:
-            options.append(renamed(labels, lambda label: _title_and_rest(label)[1]))
-            if _titles_are_types(titles, target) and all(part.nunique() == 1 for part in options):
-                return titles, None
-
-    def tells_types(option: pd.Series) -> bool:
-        names = list(option.cat.categories)
-        if len(names) > 1 or target.phenotype_column or target.phenotypes:
-            return any(names)
-        # One name for all says nothing if it is a number or an image's title.
-        is_label = titles is not None and option is options[-1]
-        return any(conventional_types(names) if is_label else map(str.isalpha, names[0]))
-
-    blank = pd.Series(pd.Categorical.from_codes(np.zeros(len(rows), int), [""]), rows.index)
-    return next(filter(tells_types, options), blank), titles
+def _micrometres_in_unit(
+    headings: list[str], column: int, target: Target, open_: Questions
+) -> float:
+    if target.length_unit:
+        return 1000 * target.length_unit
+    if (unit := columns.stated_unit(headings, column)) not in (None, columns.PIXELS):
+        return Unit("um").convert(f"1 {unit}")
+    if not target.pixel_size and "pixel_size" not in open_.keys:
+        lengths = 'have no unit: give a pixel\'s size, or for lengths a length_unit such as "um"'
+        open_.ask(f"the coordinates {'are pixels' if unit else lengths}", pixel_size="? um")
+    return target.pixel_size or np.nan
 
 
-def _unclassified(rows: pd.DataFrame, layout: ColumnRoles, phenotypes: pd.Series) -> bool:
-    columns = [phenotypes, *(rows[column] for column in layout.phenotypes)]
-    return bool(layout.phenotypes) and all((column == "").all() for column in columns)
+def _one_slab(
+    sheet: Spreadsheet, column: int, target: Target, open_: Questions, scale: float
+) -> Spreadsheet:
+    if np.isnan(z := sheet.numbers_at(column, sheet.headings[column])).all():
+        return sheet
+    if (unit := columns.stated_unit(sheet.headings, column)) not in (None, columns.PIXELS):
+        scale = Unit("um").convert(f"1 {unit}")
+    if target.depth:
+        low, high = sorted(target.depth)
+        return sheet.without(~((low <= z * scale) & (z * scale <= high)), "cells at other depths")
+    if np.nanmin(z) < np.nanmax(z):
+        span = f"from {np.nanmin(z):g} to {np.nanmax(z):g} in {sheet.headings[column]}"
+        open_.ask(f"the cells lie {span}, and the model is one layer", depth=["? um", "? um"])
+    return sheet
 
 
-def _without_decimals(name: str) -> str:
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", name)
-
-
-def _without_other(name: str) -> str:
-    return "" if name.casefold() in ("other", "others") else name
-
-
-def _numbers_rows(labels: pd.Series) -> bool:
-    """Other programs than ImageJ call a cell's own number its label."""
-    names = labels.cat.categories
-    return len(names) > len(labels) / 2 and all(map(str.isdecimal, names[:100]))
-
-
-def _title_and_rest(label: str) -> tuple[str, str]:
-    match = _TITLE.fullmatch(label)
-    return (match[1], match[2] or "") if match else ("", label)
-
-
-def _titles_are_types(titles: pd.Series, target: Target) -> bool:
-    """As when the channels of one image were split, and measured one after another."""
-    names = list(titles.cat.categories)
-    if target.phenotypes:
-        return bool(set(names) & set(target.phenotypes))
-    types = conventional_types(names[:_MOST_PHENOTYPES])
-    return all(types) and len(set(types)) == len(names)
-
-
-def _in_one_field(
-    columns: dict[str, pd.Series], phenotypes: pd.Series, target: Target
-) -> NDArray[np.bool_]:
-    everything = np.ones(len(phenotypes), bool)
-    if target.field == "all":
-        return everything
+def _one_field(
+    sheet: Spreadsheet, fields: list[int], target: Target, open_: Questions
+) -> Spreadsheet:
     telling: dict[str, pd.Series] = {}
-    count = 1
-    for heading, column in columns.items():
-        if words_of(heading) == "slice" and _refines(phenotypes, column):
-            continue  # a stack's slices can be its channels
-        if (finer := joined([*telling.values(), column], "/").nunique()) > count:
-            telling[heading], count = column, finer
-    if not telling:
-        if target.field and not any((column == target.field).any() for column in columns.values()):
-            raise ValueError(f"target.field: the table has one field, and not {target.field!r}")
-        return everything
-    fields = joined(list(telling.values()), "/")
-    if not (chosen := (fields == target.field).to_numpy()).any():
-        wrong = f", and none is {target.field!r}" if target.field else ""
-        raise ValueError(
-            f"column {'/'.join(telling)}: has {count:,} images or fields{wrong}; set target.field "
-            f'to one of {listing(fields.unique())}, or to "all" if they share their coordinates'
-        )
-    return chosen
+    for column in fields if target.field != "all" else []:
+        names = sheet.words_at(column)
+        if sheet.headings[column].lower() == "label" and not target.field_column:
+            names = names.str.extract(r"^([^:]*\.[A-Za-z]\w+)")[0].fillna("")  # ImageJ's title
+        if len(pd.DataFrame({**telling, "": names}).drop_duplicates()) > max(
+            len(pd.DataFrame(telling).drop_duplicates()), 1
+        ) or (not telling and (names == target.field).all()):
+            telling[sheet.headings[column]] = names
+    names = _joined(list(telling.values()), "/") if telling else pd.Series([], dtype="category")
+    if (names == target.field).any():
+        return sheet.without(names != target.field, "other fields")
+    if telling or target.field not in (None, "all"):
+        options = f'{listing(names.cat.categories)}; "all" joins them' if telling else "not named"
+        open_.ask(f"its images or fields are {options}", field=UNKNOWN)
+    return sheet
 
 
-def _refines(words: pd.Series, others: pd.Series) -> bool:
-    return bool(joined([words, others], "/").nunique() == words.nunique())
+def _joined(columns: list[pd.Series], separator: str) -> pd.Series:
+    """Each row's words, as categories."""
+    table = pd.concat(columns, axis=1, ignore_index=True)
+    groups = table.groupby(list(table), observed=True, sort=False)
+    names = [separator.join(filter(None, row)) for row in groups.head(1).to_numpy()]
+    return groups.ngroup().map(dict(enumerate(names))).astype("category")
+
+
+def _phenotype_columns(top: Spreadsheet, target: Target, open_: Questions) -> list[int]:
+    """One of classes, or one for each marker."""
+    if target.cell_type or target.phenotype_column:
+        given = target.phenotype_column or ()
+        return [columns.named(top.headings, name, "phenotype_column") for name in given]
+    signed = [
+        at
+        for at, heading in enumerate(top.headings)
+        if re.fullmatch(columns.MARKERS, columns.words_of(heading))
+        or (UNKNOWN not in (meant := markers(heading)[0]) and meant and _is_signed(top, at))
+    ]
+    telling = conventional_types([_marker(top.headings[at]) for at in signed])
+    options = [[at] for at in columns.matching(top.headings, columns.PHENOTYPES)]
+    options = [each for each in options if top.cells[each[0]].nunique() > 1] or options[:1]
+    options += [signed] * any(kind in CELL_TYPES for kind in telling)
+    if len(options) > 1:
+        listed = " or from ".join(listing(top.headings[at] for at in each) for each in options)
+        open_.ask(f"phenotypes could come from {listed}", phenotype_column=[UNKNOWN])
+    return options[0] if len(options) == 1 else []
+
+
+def _is_signed(sheet: Spreadsheet, column: int) -> bool:
+    return {word.strip().lower() for word in sheet.cells[column].dropna().unique()} <= {*_SIGNS}
+
+
+def _marker(heading: str) -> str:
+    return re.sub(r"(?i)^phenotype\W*|\W*positive classification$|\+$", "", heading)
+
+
+def _phenotypes(sheet: Spreadsheet, phenotyping: list[int]) -> pd.Series:
+    """A column of 0 and 1 for the marker CD8 gives "CD8-" and "CD8+"."""
+    parts = [pd.Series("", sheet.cells.index, "category")]
+    for column in phenotyping:
+        marker, words = _marker(sheet.headings[column]), sheet.words_at(column)
+        named = {word: re.sub(r":\d{4,}(-\d+)+$", "", word) for word in words.cat.categories}
+        if not re.fullmatch(columns.PHENOTYPES, columns.words_of(marker)):
+            signs = _SIGNS | ({"other": "-"} if len(phenotyping) > 1 else {})
+            named |= {w: marker + signs[w.lower()] for w in named if w.lower() in signs}
+        parts.append(words.map(named).astype("category"))
+    return _joined(parts, ": ")
 
 
 def _types(
-    phenotypes: pd.Series,
-    chosen: NDArray[np.bool_],
-    target: Target,
-    wanted: Sequence[CellType],
-    notes: list[str],
-) -> NDArray[np.int8]:
-    """Of every row, with -1 for a cell that is ignored."""
-    names = [name or _BLANK for name in phenotypes.cat.categories]
-    codes = phenotypes.cat.codes.to_numpy()
-    counts = np.bincount(codes[chosen], minlength=len(names))
-    kinds: Sequence[str | None]
-    if target.cell_type or (names == [_BLANK] and not target.phenotypes):
-        kinds = [target.cell_type or wanted[0]] * len(names)
-        reason = (
-            "" if target.cell_type else ", as no column gives phenotypes (see target.cell_type)"
-        )
-        notes.append(f"All {counts.sum():,} cells are taken as {kinds[0]}{reason}.")
-    elif len(names) > _MOST_PHENOTYPES:
-        raise ValueError(
-            f"has more than {_MOST_PHENOTYPES:,} phenotypes ({listing(names)}); "
-            "set target.phenotype_column or target.cell_type"
-        )
-    else:
-        kinds = assigned_types(names, target.phenotypes)
-        for kind in (*CELL_TYPES, None):
-            if tally := _tally(names, counts * [other == kind for other in kinds]):
-                notes.append(f"{f'As {kind}' if kind else 'Ignored'}: {tally}.")
-    if not any(count and kind in wanted for count, kind in zip(counts, kinds, strict=True)):
-        raise ValueError(
-            f"no cell is {' or '.join(wanted)}; its phenotypes are {_tally(names, counts)}. Say "
-            f"which are which in target.phenotypes, or set target.cell_type for all"
-        )
-    return np.array([CELL_TYPES.index(kind) if kind else -1 for kind in kinds], np.int8)[codes]
-
-
-def _tally(names: list[str], counts: NDArray[np.intp]) -> str:
-    commonest = sorted(zip(-counts, names, strict=True))
-    return listing(f"{name} ({-count:,})" for count, name in commonest if count)
-
-
-def _pdl1_levels(
-    levels: NDArray[np.float64], heading: str, notes: list[str]
-) -> NDArray[np.float64]:
-    missing = np.isnan(levels)
-    if missing.all():
-        notes.append(f"Column {heading} has no value for a tumour cell, so PD-L1 is empty.")
-        return np.zeros(len(levels))
-    notes.append(f"PD-L1 is column {heading}.")
-    if missing.any():
-        notes.append(f"Tumour cells without a PD-L1 value ({missing.sum():,}) get the median.")
-    if negative := (levels < 0).sum():
-        notes.append(f"Negative PD-L1 values ({negative:,}) count as 0.")
-    return np.where(missing, np.nanmedian(levels), levels).clip(min=0)
-
-
-def _pdl1_status(phenotypes: pd.Series, notes: list[str]) -> NDArray[np.bool_]:
-    names = phenotypes.cat.categories[:_MOST_PHENOTYPES]
-    positive = phenotypes.isin([name for name in names if "pdl1" in markers(name)[0]]).to_numpy()
-    notes.append(
-        "PD-L1 is 1 where the phenotype is PD-L1+, and else 0."
-        if positive.any()
-        else "No column gives PD-L1, so that channel is empty (see target.pdl1_column)."
+    phenotypes: pd.Series, target: Target, wanted: Sequence[str], top: Spreadsheet, open_: Questions
+) -> tuple[NDArray[np.int8], list[str]]:
+    """Of every row, with -1 for a cell that is ignored, and their counts in words."""
+    names, codes = (
+        [name or "unclassified" for name in phenotypes.cat.categories],
+        phenotypes.cat.codes,
     )
-    return positive
+    if len(names) > _MOST_PHENOTYPES:
+        raise ValueError(f"has over {_MOST_PHENOTYPES} phenotypes, such as {listing(names)}")
+    kinds = assigned_types(names, target.phenotypes)
+    is_one_class = len(names) == 1 and (names[0] == "unclassified" or names[0].isdecimal())
+    if target.cell_type or (is_one_class and not target.phenotypes):
+        names, kinds = ["all"], [target.cell_type or wanted[0]]
+        others = [h for at, h in enumerate(top.headings) if _has_classes(top.cells[at])]
+        if (
+            not target.cell_type
+            and (others or len(wanted) > 1)
+            and "phenotype_column" not in open_.keys
+        ):
+            instead = f", or name a phenotype_column from {listing(others)}" * bool(others)
+            open_.ask(
+                f"no column gives phenotypes: give the type of all{instead}", cell_type=UNKNOWN
+            )
+    elif UNKNOWN in kinds or not {*kinds} & {*wanted}:
+        cause = "some phenotypes are unclear" if UNKNOWN in kinds else f"no cell is {wanted[0]}"
+        choices = f'each is {", ".join(CELL_TYPES)} or "ignore"'
+        open_.ask(f"{cause}; {choices}", phenotypes=dict(zip(names, kinds, strict=True)))
+    counts = sorted(zip(-np.bincount(codes, minlength=len(names)), names, kinds, strict=True))
+    tally = [
+        listing((f"{name} ({-n:,})" for n, name, its in counts if n and its == kind), f"as {kind},")
+        for kind in (*CELL_TYPES, "ignore")
+    ]
+    indices = np.array([CELL_TYPES.index(k) if k in CELL_TYPES else -1 for k in kinds], np.int8)
+    return indices[codes], [each.replace("as ignore,", "ignoring") for each in tally if each]
+
+
+def _has_classes(cells: pd.Series) -> bool:
+    return 1 < cells.nunique() <= len(cells) / 2 and cells.nunique() <= 20
+
+
+def _pdl1_column(headings: list[str], target: Target, open_: Questions) -> list[int]:
+    if target.pdl1_column:
+        return [columns.named(headings, target.pdl1_column, "pdl1_column")]
+    found = columns.matching(headings, columns.PDL1)
+    found = [at for at in found if at in columns.matching(headings, columns.WHOLE_CELL)] or found
+    if len(found) > 1:
+        open_.ask(f"PD-L1 could be {listing(headings[at] for at in found)}", pdl1_column=UNKNOWN)
+    return found[:1]
+
+
+def _filled(levels: Array, tally: list[str]) -> Array:
+    if (missing := np.isnan(levels)).any():
+        tally.append(f"the median PD-L1 for {missing.sum():,} that have none")
+    return np.where(missing, 0 if missing.all() else np.nanmedian(levels), levels).clip(min=0)

@@ -1,7 +1,7 @@
 """The cells of an image in which each channel stains one type of cell, or PD-L1."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from mechanobio.core.arrays import Mask
+from mechanobio.core.notices import report_reading
+from mechanobio.core.text import listing
 from mechanobio.models.tumour.cells import CELL_TYPES, Cells, CellType
 from mechanobio.models.tumour.target import segmentation
-from mechanobio.models.tumour.target.micrograph import Micrograph, PixelSize, read_micrograph
-from mechanobio.models.tumour.target.phenotypes import conventional_types, listing, markers
+from mechanobio.models.tumour.target.micrograph import Micrograph, read_micrograph
+from mechanobio.models.tumour.target.phenotypes import conventional_types, markers
+from mechanobio.models.tumour.target.questions import UNKNOWN, Questions
 from mechanobio.models.tumour.target.settings import Target
 
 MOST_PIXELS = 6000**2  # of a channel, once binned
@@ -29,6 +32,7 @@ _MORE_TELLING = {"tumour": "dead_tumour", "active_t": "suppressed_t"}
 class _Detections:
     centres: segmentation.Centres
     covered: Mask
+    are_distinct: bool
     diameter: float
 
     def near(self, other: "_Detections") -> NDArray[np.bool_]:
@@ -37,15 +41,21 @@ class _Detections:
         return KDTree(other.centres).query(self.centres)[0] < reach
 
     def only(self, kept: NDArray[np.bool_]) -> "_Detections":
-        return _Detections(self.centres[kept], self.covered, self.diameter)
+        return replace(self, centres=self.centres[kept])
 
 
 def cells_in_image(
-    path: Path, target: Target, wanted: Sequence[CellType], with_pdl1: bool, notes: list[str]
-) -> Cells:
-    image = read_micrograph(path, target.field, notes)
-    channels = _channels(image, target, wanted)
-    pixel_size = np.array(_pixel_size(image, target, notes))
+    path: Path, target: Target, wanted: Sequence[CellType], with_pdl1: bool
+) -> tuple[Cells, str]:
+    image, open_ = read_micrograph(path, target.field), Questions()
+    if not image.has_channels and target.cell_type:
+        image = Micrograph(image.planes.max(axis=0, keepdims=True), [""], image.pixel_size)
+    titles = [name or str(at) for at, name in enumerate(image.names, 1)]
+    channels = _channels(image, titles, target, wanted, open_)
+    pixel_size = np.full(2, target.pixel_size) if target.pixel_size else image.pixel_size
+    if not 0.01 <= pixel_size.min() <= pixel_size.max() <= _COARSEST:
+        open_.ask(f"it states no size of a pixel from 0.01 to {_COARSEST:g} um", pixel_size="? um")
+    open_.settle()
     binning = np.maximum(max(_FINEST, *pixel_size) / pixel_size + 1e-6, 1).astype(int)
     _check_size(np.array(image.planes.shape[1:]) // binning)
     step = float(np.sqrt(np.prod(pixel_size * binning)))
@@ -54,76 +64,70 @@ def cells_in_image(
         return _binned(image.planes[channels[role]], binning)
 
     grain = float(image.planes.dtype.kind in "iub")
-    found: dict[str, _Detections] = {}
-    for role in (role for role in channels if role != "pdl1"):
-        found[role] = _find(plane(role), step, grain, target)
+    found = {role: _find(plane(role), step, grain, target) for role in channels if role != "pdl1"}
+    if crowded := [titles[channels[role]] for role in found if not found[role].are_distinct]:
+        raise ValueError(
+            f"the cells of channel {crowded[0]} are rings or lines, which we cannot count; "
+            "segment it in QuPath, and give the table"
+        )
     _count_each_cell_once(found)
-    for role, cells in found.items():
-        name = _title(image, channels.get(role, channels.get(_PD1, 0)))
-        size = f", about {cells.diameter * step:.0f} µm across" * bool(len(cells.centres))
-        notes.append(f"As {role}: channel {name} ({len(cells.centres):,} cells{size}).")
-    if ignored := [at for at in range(len(image.planes)) if at not in channels.values()]:
-        notes.append(f"Ignored channels: {listing(_title(image, at) for at in ignored)}.")
     if not any(len(found[role].centres) for role in wanted if role in found):
         raise ValueError(
             f"no {' or '.join(wanted)} cell stands out from the background; cells should be bright "
             "on dark. Check target.channels, target.pixel_size and target.cell_diameter"
         )
 
-    types = np.concatenate(
-        [np.full(len(found[role].centres), at, np.int8) for at, role in _in_order(found)]
+    roles = [role for role in CELL_TYPES if role in found]
+    centres = np.concatenate([found[role].centres for role in roles])
+    types = np.array(
+        [CELL_TYPES.index(role) for role in roles for _ in found[role].centres], np.int8
     )
-    centres = np.concatenate([found[role].centres for _, role in _in_order(found)])
-    pdl1 = np.zeros(len(types))
-    if with_pdl1 and "pdl1" not in channels:
-        notes.append("No channel shows PD-L1, so it is empty (see target.channels).")
-    elif with_pdl1 and (tumour := found.get("tumour")) and len(tumour.centres):
+    taken = [
+        f"as {role}, {len(found[role].centres):,} cells of about {found[role].diameter * step:.0f} "
+        f"um in channel {titles[channels[role if role in channels else _PD1]]}"
+        for role in roles
+    ]
+    pdl1, living = np.zeros(len(types)), types == CELL_TYPES.index("tumour")
+    if with_pdl1 and "pdl1" in channels and living.any():
         covered = np.any([cells.covered for cells in found.values()], axis=0)
-        pdl1[types == CELL_TYPES.index("tumour")] = segmentation.mean_above_background(
-            plane("pdl1"), tumour.centres, covered, tumour.diameter
+        pdl1[living] = segmentation.mean_above_background(
+            plane("pdl1"), centres[living], covered, found["tumour"].diameter
         )
-        notes.append(f"PD-L1 is channel {_title(image, channels['pdl1'])}, less its background.")
-    return Cells(((centres + 0.5) * binning * pixel_size)[:, ::-1].copy(), types, pdl1)
+        taken.append(f"PD-L1 from channel {titles[channels['pdl1']]}")
+    left = listing(
+        (name for at, name in enumerate(titles) if at not in channels.values()), "channels"
+    )
+    note = report_reading(path, [*taken, f"a pixel is {pixel_size[1]:.4g} um"], [left])
+    return Cells(((centres + 0.5) * binning * pixel_size)[:, ::-1].copy(), types, pdl1), note
 
 
-def _in_order(found: dict[str, _Detections]) -> list[tuple[int, str]]:
-    return [(index, name) for index, name in enumerate(CELL_TYPES) if name in found]
-
-
-def _title(image: Micrograph, channel: int) -> str:
-    return image.names[channel] or str(channel + 1)
-
-
-def _channels(image: Micrograph, target: Target, wanted: Sequence[CellType]) -> dict[str, int]:
+def _channels(
+    image: Micrograph, titles: list[str], target: Target, wanted: Sequence[str], open_: Questions
+) -> dict[str, int]:
     """Which channel shows each type of cell, PD-L1 and PD-1."""
-    titles = [_title(image, at) for at in range(len(image.names))]
-    given: dict[str, int] = {
-        role: _channel(name, titles, role) for role, name in target.channels.items()
-    }
-    lit = [at for at, plane in enumerate(image.planes) if plane.max() != plane.min()]
-    if target.cell_type and not given and len(lit) == 1:
-        return {target.cell_type: lit[0]}
+    given = {str(role): _channel(name, titles, role) for role, name in target.channels.items()}
+    lit = [at for at, plane in enumerate(image.planes) if plane.max() != plane.min()] or [0]
+    is_named = any(name not in ("", "red", "green", "blue") for name in image.names)
+    if not given and len(lit) == 1 and (target.cell_type or (len(wanted) == 1 and not is_named)):
+        return {target.cell_type or wanted[0]: lit[0]}
 
-    channels = dict(given)
+    channels, twice = dict(given), set()
     for at, (name, kind) in enumerate(zip(titles, conventional_types(titles), strict=True)):
         stain = markers(name)[0]
-        role = kind or (stain.pop() if stain in ({"pdl1"}, {_PD1}) else None)
-        if not role or role in given or at in given.values():
-            continue
-        if role in channels:
-            raise ValueError(
-                f"channels {titles[channels[role]]} and {name} could both show {role}; "
-                "choose in target.channels"
-            )
-        channels[role] = at
+        role = kind if kind in CELL_TYPES else stain.pop() if stain in ({"pdl1"}, {_PD1}) else None
+        if role and role not in given and at not in given.values():
+            twice |= {role} & channels.keys()
+            channels[role] = at
     if "active_t" not in channels or "suppressed_t" in channels or "suppressed_t" not in wanted:
         channels.pop(_PD1, None)
-    if not channels and (len(lit) == 1 or len(titles) == 1):
-        return {wanted[0]: lit[0] if lit else 0}
-    if not channels.keys() & set(wanted):
-        raise ValueError(
-            f"no channel's name says that it shows {' or '.join(wanted)}; its channels are "
-            f"{listing(titles)}. Set target.channels.{wanted[0]} to a name or a number"
+    if twice or not channels.keys() & {*wanted} or not (given or image.has_channels):
+        known = {role: titles[at] for role, at in channels.items() if role not in {*twice, _PD1}}
+        depths = ", or if they are depths of one stain give its cell_type" * (
+            not image.has_channels
+        )
+        open_.ask(
+            f"it does not say what its planes show, which are {listing(titles)}{depths}",
+            channels=dict.fromkeys([wanted[0], *twice], UNKNOWN) | known,
         )
     return channels
 
@@ -138,20 +142,6 @@ def _channel(name: str, titles: list[str], role: str) -> int:
         f"target.channels.{role}: {name!r} is not one channel; they are {listing(titles)}, "
         f"or 1 to {len(titles)}"
     )
-
-
-def _pixel_size(image: Micrograph, target: Target, notes: list[str]) -> PixelSize:
-    size = (target.pixel_size, target.pixel_size) if target.pixel_size else image.pixel_size
-    if not size:
-        raise ValueError('does not give the size of a pixel; set target.pixel_size, as in "0.5 um"')
-    if not 0.01 <= min(size) <= max(size) <= _COARSEST:
-        raise ValueError(
-            f"its pixels are {size[1]:.3g} µm, but cells are found in those of 0.01 to "
-            f"{_COARSEST:g} µm; check target.pixel_size"
-        )
-    source = "target.pixel_size" if target.pixel_size else "the file"
-    notes.append(f"A pixel is {size[1]:.4g} µm, as {source} says.")
-    return size
 
 
 def _check_size(shape: NDArray[np.intp]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
@@ -22,6 +23,8 @@ _INNER, _OUTER = 0.22, 0.4  # the widths of the two Gaussians, in diameters
 _SIGNIFICANT = 7.0  # standard deviations of the noise
 _FAINTEST = 0.12  # of a bright cell's response
 _CLOSEST = 0.55  # diameters between centres
+_ELONGATED = 0.35  # the ratio of a peak's curvatures, as in Lowe's test for an edge
+_MOST_ON_LINES = 0.2
 _SAMPLE = 512  # the side of the square in which diameters are tried
 _BACKGROUND_TILES = 32  # along a side
 _ENOUGH_TILES = 200
@@ -51,13 +54,16 @@ def likeliest_diameter(plane: Plane, diameters: Sequence[float], grain: float) -
     return diameters[int(np.argmax(votes))] if any(votes) else diameters[len(diameters) // 2]
 
 
-def find_cells(plane: Plane, diameter: float, grain: float) -> tuple[Centres, Mask]:
-    """Their centres, and the pixels that they cover. `grain` is the least step that matters."""
+def find_cells(plane: Plane, diameter: float, grain: float) -> tuple[Centres, Mask, bool]:
+    """Their centres, the pixels that they cover, and whether they could be counted.
+
+    `grain` is the least step that matters.
+    """
     response = _response(plane, diameter)
     spots = _significant(plane, response, diameter, grain)
     peaks = response == ndimage.maximum_filter(response, 3)
     if not (peaks & spots).any():
-        return np.empty((0, 2), np.intp), spots
+        return np.empty((0, 2), np.intp), spots, True
     spots &= response > _FAINTEST * np.quantile(response[peaks & spots], 0.9)
     stained = _stained(plane, spots, peaks & spots, diameter)
     inside = ndimage.minimum_filter(stained, 2 * round(0.15 * diameter) + 1)
@@ -71,11 +77,27 @@ def find_cells(plane: Plane, diameter: float, grain: float) -> tuple[Centres, Ma
     lattice = np.zeros_like(inside)
     lattice[::step, ::step] = inside[::step, ::step]
     centres = _spaced(strongest_first(peaks & spots), _CLOSEST * diameter)
+    on_lines = np.average(
+        _on_lines(plane, response, centres, diameter), weights=response[*centres.T]
+    )
     for candidates, spacing in ((peaks & inside & ~spots, 0.7), (lattice, 0.9)):
         points = strongest_first(candidates)
         points = points[KDTree(centres).query(points)[0] > spacing * diameter]
         centres = np.concatenate([centres, _spaced(points, spacing * diameter)])
-    return centres, spots | stained
+    return centres, spots | stained, on_lines <= _MOST_ON_LINES
+
+
+def _on_lines(plane: Plane, response: Plane, centres: Centres, diameter: float) -> Mask:
+    """The peaks that are pieces of a ring or a fibre, and not spots or the rim of a sheet."""
+    around = sliding_window_view(np.pad(response, 2, "reflect"), (5, 5))[*centres.T]
+    hessians = np.array([np.gradient(s, axis=(1, 2)) for s in np.gradient(around, axis=(1, 2))])
+    steep, gentle = np.linalg.eigvalsh(hessians[..., 2, 2].transpose(2, 0, 1)).T
+    smooth = ndimage.gaussian_filter(plane, 0.15 * diameter)
+    narrow, whole = (
+        ndimage.white_tophat(smooth, round(diameter)),
+        smooth - ndimage.minimum_filter(smooth, round(4 * diameter)),
+    )
+    return (gentle > _ELONGATED * steep) & (narrow[*centres.T] > 0.4 * whole[*centres.T])
 
 
 def mean_above_background(

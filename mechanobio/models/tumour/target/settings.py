@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from mechanobio.core.input_files import LengthUnit
-from mechanobio.core.tables import Fault, Table
+from mechanobio.core.tables import Fault, OneOrMore, Table
 from mechanobio.core.text import plain_word
 from mechanobio.core.units import Unit
 from mechanobio.models.tumour.cells import CellType
@@ -30,7 +30,8 @@ class Target(Table):
     length_unit: LengthUnit | None = None
     x_column: _Name | None = None
     y_column: _Name | None = None
-    phenotype_column: _Name | None = None
+    phenotype_column: Annotated[tuple[_Name, ...], OneOrMore] | None = None
+    depth: tuple[_Micrometres, _Micrometres] | None = None
     pdl1_column: _Name | None = None
     field_column: _Name | None = None
     phenotypes: dict[_Name, Annotated[Literal[CellType, "ignore"], _Spelled]] = Field({})

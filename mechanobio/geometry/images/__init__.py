@@ -1,0 +1,1 @@
+"""Scans and micrographs, with the sizes and scales that their files state."""
