@@ -19,6 +19,7 @@ nav:
       - running.md
       - case-files.md
       - meshes.md
+      - tables.md
       - studies.md
       - optimisation.md
       - surrogates.md

@@ -6,7 +6,7 @@
 
 import lazy_loader
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 # The names are in `__init__.pyi`. Each is imported on first use, so this loads no heavy library.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

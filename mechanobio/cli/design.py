@@ -49,7 +49,7 @@ def optimise(
 def learn(
     case_file: CaseFile,
     experiments: Annotated[
-        Path, typer.Argument(metavar="CSV", help="A column for each input and output.")
+        Path, typer.Argument(metavar="TABLE", help="A column for each input and output.")
     ],
     out: Folder,
     afresh: Annotated[

@@ -27,7 +27,7 @@ def study(
     out: Folder,
     changes: Changes = None,
     measurements: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Add runs where the model fits these.")
+        Path | None, typer.Option(metavar="TABLE", help="Add runs where the model fits these.")
     ] = None,
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Run failed runs again.")
