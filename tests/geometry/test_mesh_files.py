@@ -391,7 +391,8 @@ def test_wrong_paths_parts_and_sizes(bars, tmp_path, monkeypatch):
         file.truncate(contents.MOST_BYTES + 1)
     assert "limit of 2 GB" in refusal(tmp_path / "huge.inp")
     monkeypatch.setattr(contents, "MOST_CELLS", 10)
-    assert "above the limit of 10" in refusal(bars["tetra"] / "41a.msh")
+    for name in MSH:
+        assert "above the limit of 10" in refusal(bars["tetra"] / name)
 
 
 def test_quality_is_verdicts_for_straight_cells(bars):

@@ -190,6 +190,14 @@ def test_units_as_laboratories_write_them(heading, unit, value):
     assert Spreadsheet.given({heading: [1]}, []).numbers("y", unit) == pytest.approx([value])
 
 
+@pytest.mark.parametrize(
+    "number", ["1,200,300.5", "1.200.300,5", "1\xa0200\xa0300,5", "1'200'300.5"]
+)
+def test_digits_may_be_grouped_where_that_is_clear(number, tmp_path):
+    found = read(f"time;probe;area_gain;sd\n1;1;{number};\n", tmp_path)
+    assert (found.values.tolist(), found.sd) == ([1200300.5], None)
+
+
 def test_a_workbook_keeps_its_percentages_and_asks_which_sheet(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "loss.xlsx"
     book.active.append(["Notes"])

@@ -19,9 +19,15 @@ type Score = Callable[[list[str]], int]
 """How much a row looks like the header."""
 
 GAPS = ["", "-", "\N{EN DASH}", "#N/A", "N/A", "n/a", "NA", "NaN", "nan", "null", "NULL", "None"]
-NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)? ?%?")
+THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}(?:,\d{3})*\.)|\.(?=\d{3}(?:\.\d{3})*,)|[\xa0\u202f'])")
+"""A mark that can only group digits, as in 1,200.5."""
+NUMBER = re.compile(
+    rf"[-+\N{{MINUS SIGN}}]?(?:\d+(?:{THOUSANDS.pattern}\d{{3}})*[.,]?\d*|[.,]\d+)"
+    r"(?:[eE][+-]?\d+)?\s?%?"
+)
 COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 LARGEST_WORKBOOK = 200 * 2**20  # bytes, unpacked
+_BRACKETS = str.maketrans("\uff08\uff09", "()")  # as East Asian keyboards type them
 _HEADER_WITHIN, _TOP = 50, 2**19  # rows, and characters
 
 
@@ -59,7 +65,7 @@ class TableFile:
             raise ValueError("has no rows below its header" if rows else "is empty")
         self._take_headings(rows)
         cells = (cell for _, row in rows for cell in row if not COULD_BE_THOUSANDS.fullmatch(cell))
-        marks = {*"".join(filter(NUMBER.fullmatch, cells))} & {*".,"}
+        marks = {*THOUSANDS.sub("", " ".join(filter(NUMBER.fullmatch, cells)))} & {*".,"}
         self.decimal = marks.pop() if len(marks) == 1 else "," if self._separator == ";" else "."
         """The decimal mark that its first rows show, or else the one that suits its separator."""
 
@@ -103,7 +109,7 @@ class TableFile:
             top, below = re.sub(r"^Unnamed: \d+$", "", top), cells.pop(0) if two_rows else ""
             merged = top or merged * (sum(map(bool, map(NUMBER.fullmatch, cells))) > 0)
             below *= below not in GAPS and f"({below.strip('()')})" not in merged
-            self.headings.append(" ".join(f"{merged} {below}".split()))
+            self.headings.append(" ".join(f"{merged} {below}".translate(_BRACKETS).split()))
 
     def _sheet(self, path: Path, name: str | None, score: Score) -> str:
         import openpyxl  # pandas would drop the format that makes 0.094 a percentage

@@ -14,7 +14,13 @@ import pandas as pd
 from mechanobio.core.arrays import Array
 from mechanobio.core.errors import InputError
 from mechanobio.core.notices import report_reading
-from mechanobio.core.spreadsheets.files import COULD_BE_THOUSANDS, GAPS, NUMBER, TableFile
+from mechanobio.core.spreadsheets.files import (
+    COULD_BE_THOUSANDS,
+    GAPS,
+    NUMBER,
+    THOUSANDS,
+    TableFile,
+)
 from mechanobio.core.spreadsheets.headings import Column, after, columns_of, factor
 from mechanobio.core.text import listing
 
@@ -148,7 +154,11 @@ class Spreadsheet:
             return cells.to_numpy(float, copy=True)
         text = cells.fillna("").astype(str).str.strip()
         text = text.mask(text.isin(GAPS), "")
-        plain = text.where(text.str.fullmatch(NUMBER), "nan").str.rstrip(" %")
+        plain = (
+            text.where(text.str.fullmatch(NUMBER), "nan")
+            .str.rstrip(" %\xa0\u202f")
+            .str.replace(THOUSANDS, "", regex=True)
+        )
         values = plain.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-").to_numpy(float)
         if (wrong := ~np.isfinite(values) & (text != "")).any():
             cause = f"{text[wrong].iloc[0][:40]!r} is not a number"

@@ -3,16 +3,21 @@
 import faulthandler
 import os
 import re
+import resource
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+
+import psutil
 
 from mechanobio.core.crashes import Crash, in_a_child
 from mechanobio.core.errors import suggest
 from mechanobio.geometry.formats.contents import Contents
 
+_MOST_MEMORY = 12 * 10**9  # bytes
 _GMSH = (".med", ".unv", ".bdf", ".nas")
 _GMSH_HEADING = re.compile(rb"(\xef\xbb\xbf)?\$(MeshFormat|Comments|NOD)")
 _VTK = ".vtu .vtk .vtp .pvtu .pvd .vtm .vtkhdf .vts .vtr .vti .xdmf .xmf .e .exo .ex2 .obj .ply"
@@ -54,6 +59,9 @@ def _quietly(read: Callable[[], Contents]) -> Contents | str:
     for fault in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE):  # PETSc would abort all of MPI
         signal.signal(fault, signal.SIG_DFL)
     sys.stdout = sys.stderr = nowhere = Path(os.devnull).open("w")  # noqa: SIM115
+    limit = psutil.Process().memory_info().vms + _MOST_MEMORY  # a damaged count may ask for any
+    with suppress(ValueError):  # if the job's own limit is lower
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     os.environ["HDF5_USE_FILE_LOCKING"] = "FALSE"  # which some clusters' file systems lack
     for stream in (1, 2):
         os.dup2(nowhere.fileno(), stream)
@@ -64,4 +72,5 @@ def _quietly(read: Callable[[], Contents]) -> Contents | str:
     except Exception as error:
         if type(error) is ValueError:
             return str(error)
-        return f"it is damaged or cut short ({type(error).__name__}: {error})"
+        cause = re.sub(r"(?s)^ERROR: .*?\n.*?\): |\n.*", "", str(error))  # without VTK's own place
+        return f"it is damaged or cut short ({type(error).__name__}: {cause})"

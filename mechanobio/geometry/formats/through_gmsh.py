@@ -1,6 +1,8 @@
 """Meshes from Gmsh's API. meshio would lose physical groups that overlap."""
 
 import codecs
+import re
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,8 +11,12 @@ import numpy as np
 
 from mechanobio.core.arrays import Indices
 from mechanobio.geometry.files import decoding
-from mechanobio.geometry.formats.contents import Block, Contents, Kind, Labels, joined, united
+from mechanobio.geometry.formats.contents import Block, Contents, Kind, Labels, check_count, joined
 from mechanobio.geometry.reference_cells import QUADRATIC_NODES
+
+_ELEMENTS = re.compile(
+    rb"\$Elements\r?\n(?:(?:\d+ )?(\d+)\s|.{8}(.{8}))", re.DOTALL
+)  # or in binary
 
 
 def read_with_gmsh(path: Path) -> Contents:
@@ -18,10 +24,13 @@ def read_with_gmsh(path: Path) -> Contents:
     if not gmsh.isInitialized():
         gmsh.initialize(readConfigFiles=False, interruptible=False)
     gmsh.clear()
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if stated := _ELEMENTS.search(data):
+        check_count(int(stated[1]) if stated[1] else int.from_bytes(stated[2], "little"))
     with TemporaryDirectory() as folder, decoding("the mesh"):
         # Gmsh would run a script FILE.opt beside the file, and cannot skip a byte-order mark.
         copy = Path(folder, f"mesh{path.suffix.lower()}")
-        copy.write_bytes(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        copy.write_bytes(data)
         gmsh.logger.start()
         try:
             gmsh.merge(str(copy))
@@ -41,28 +50,30 @@ def current_model() -> Contents:
     numbers, coordinates, _ = model.mesh.getNodes(returnParametricCoord=False)
     order = np.argsort(numbers)
     nodes = Labels(numbers[order].view(np.int64), "node")
+    by_type, by_entity = defaultdict(list), defaultdict(list)
+    for entity in model.getEntities():
+        for code, labels, listed in zip(*model.mesh.getElements(*entity), strict=True):
+            by_type[code].append((labels.view(np.int64), listed.view(np.int64)))
+            if model.getParent(*entity)[0] <= entity[0]:  # or it is a seam between partitions
+                by_entity[entity].append(labels.view(np.int64))
     blocks = []
-    for code in model.mesh.getElementTypes():
+    for code, pieces in by_type.items():
         name, _, _, size, places, _ = model.mesh.getElementProperties(code)
-        kind = Kind.named(name, size)
-        labels, listed = (each.view(np.int64) for each in model.mesh.getElementsByType(code))
-        rising = np.argsort(labels, kind="stable")
-        cells = listed.reshape(-1, size)[rising][:, _vtk_order(kind, places)]
-        blocks.append(Block(kind, nodes.rows(cells, f"a {kind}"), labels[rising]))
-    elements = Labels(joined([block.labels for block in blocks]), "element")
-
-    groups: dict[str, Indices] = {}
-    for dimension, tag in model.getPhysicalGroups():
-        members = [
-            labels.view(np.int64)
-            for entity in model.getEntitiesForPhysicalGroup(dimension, tag)
-            if model.getParent(dimension, entity)[0] <= dimension  # not a seam between partitions
-            for labels in model.mesh.getElements(dimension, entity)[1]
-        ]
-        name = model.getPhysicalName(dimension, tag).strip() or str(abs(tag))
-        groups |= united(
-            {name: groups.get(name, joined([]))}, {name: elements.rows(joined(members), name)}
+        kind, (labels, listed) = (
+            Kind.named(name, size),
+            map(np.concatenate, zip(*pieces, strict=True)),
         )
+        rising = np.argsort(labels, kind="stable")
+        cells = listed.reshape(-1, size).take(rising, axis=0)[:, _vtk_order(kind, places)]
+        blocks.append(Block(kind, nodes.rows(cells, f"a {kind}"), labels[rising]))
+
+    members = defaultdict(list)
+    for dimension, tag in model.getPhysicalGroups():
+        name = model.getPhysicalName(dimension, tag).strip() or str(abs(tag))
+        for entity in model.getEntitiesForPhysicalGroup(dimension, tag):
+            members[name] += by_entity[dimension, entity]
+    elements = Labels(joined([block.labels for block in blocks]), "element")
+    groups = {name: elements.rows(joined(labels), name) for name, labels in members.items()}
     return Contents(coordinates.reshape(-1, 3)[order], blocks, groups)
 
 

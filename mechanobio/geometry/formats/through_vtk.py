@@ -47,7 +47,7 @@ def read_with_vtk(path: Path, part: str | None) -> Contents:
     check_count(stated)
     with pv.VtkErrorCatcher() as caught:  # VTK reports its errors, and goes on with what it has
         data, in_pieces = (_xdmf(path), False) if suffix == ".xdmf" else _read(path, suffix)
-    faults = [event.alert for event in caught.events]
+    faults = [event.alert.splitlines()[-1] for event in caught.events]
     grids = [(name, grid) for name, grid in _leaves(data) if grid.n_cells]
     # Those that a PLY file lacks arrive as polygons with no corners.
     count = sum(grid.n_cells - np.sum(_sizes_of_faces(grid) == 0) for _, grid in grids)
@@ -56,6 +56,7 @@ def read_with_vtk(path: Path, part: str | None) -> Contents:
             f"it is damaged, cut short or empty{''.join(f' ({f})' for f in faults[:1])}"
         )
 
+    check_count(max(grid.n_cells for _, grid in grids))
     parts = [(name, _contents(grid, in_pieces)) for name, grid in grids]
     if suffix == ".xdmf":  # its grids are meshes, and sets of tags on them
         parts = _one_mesh(parts, part)

@@ -43,7 +43,8 @@ class Measurements:
         sheet, specimens = _with_specimens(sheet, output)
         # The standard error is the sd of a mean, and so is not that of its replicates.
         spreads = (*_SD, *_SEM) if width == 1 else _SD
-        spread = next(filter(sheet.has, [*(f"{name} {each}" for each in spreads), *spreads]), None)
+        spreads = (*(f"{name} {each}" for each in spreads), *spreads)
+        spread = next((each for each in spreads if _is_filled(sheet, each)), None)
         wide = sheet.replicates(name, unit)
         sheet = sheet.without(wide.isna().all(axis=1), f"rows with no {name}")
         sheet = _without_start(sheet, output, spread)
@@ -63,6 +64,10 @@ class Measurements:
         of_specimens = f" of {len(set(names))} specimens" * (len(set(names)) > 1)
         note = sheet.report(f"{len(values):,} values{of_specimens}")
         return cls(np.asarray(entries), values, None if sd is None else sd[rows], names, note)
+
+
+def _is_filled(sheet: Spreadsheet, name: str) -> bool:
+    return any(sheet.cells[column.at].notna().any() for column in columns_of(name, sheet.headings))
 
 
 def _with_specimens(sheet: Spreadsheet, output: xr.DataArray) -> tuple[Spreadsheet, pd.Series]:
