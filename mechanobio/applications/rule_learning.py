@@ -94,6 +94,7 @@ def _experiments(
     sheet: Spreadsheet, inputs: Mapping[str, Variable], outputs: Mapping[str, Variable]
 ) -> tuple[Array, Array]:
     """Each replicate that has all the outputs is one."""
+    sheet = sheet.without_summaries(sheet.cells)
     wide = [sheet.replicates(name, each.unit) for name, each in outputs.items()]
     if len({tuple(each.columns) for each in wide}) > 1:
         raise InputError(f"{sheet.source}: each output should have columns for the same specimens")

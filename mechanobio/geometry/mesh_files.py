@@ -13,7 +13,7 @@ from mechanobio.geometry.formats.abaqus import read_inp
 from mechanobio.geometry.formats.assemble import assemble
 from mechanobio.geometry.formats.contents import Contents, check_file
 from mechanobio.geometry.formats.libraries import read_with_library
-from mechanobio.geometry.named_mesh import NamedMesh
+from mechanobio.geometry.named_mesh import NamedMesh, shown
 
 
 def read_mesh(
@@ -61,4 +61,4 @@ def _taken(contents: Contents, mesh: NamedMesh) -> list[str]:
     if len(given) > 1 or mesh.shape not in next(iter(given)):
         cells += f", by splitting each {' and '.join(given)}"
     named = {"regions": mesh.regions, "surfaces": mesh.surfaces, "node sets": mesh.node_sets}
-    return [cells, *(listing(names, kind) for kind, names in named.items())]
+    return [cells, *(listing(shown(names), kind) for kind, names in named.items())]

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 from html import escape
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanobio.geometry.named_mesh import NamedMesh
+from mechanobio.geometry.named_mesh import NamedMesh, shown
 
 if TYPE_CHECKING:
     import meshio  # slow to import, and a run may write nothing
@@ -47,7 +46,7 @@ class MeshFrame:
         at_points, in_cells = dict(self.at_points), dict(self.in_cells)
         for kind, groups in named.items():
             arrays, rows = (in_cells, self.cells) if kind == "region" else (at_points, self.points)
-            for name in islice(filter(str.isprintable, groups), _MOST_NAMES):
+            for name in shown(groups)[:_MOST_NAMES]:
                 arrays[f"{kind}: {name}"] = marking(len(rows), groups[name])
         return replace(self, at_points=at_points, in_cells=in_cells)
 

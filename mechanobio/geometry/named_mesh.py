@@ -1,5 +1,6 @@
 """A whole volume mesh with named parts, as plain arrays."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -59,6 +60,11 @@ class NamedMesh:
         if not len(self.node_sets[name]):
             raise ValueError(f"{name!r} holds no corner of a cell")
         return self.node_sets[name]
+
+
+def shown(names: Iterable[str]) -> list[str]:
+    """Without those that are for a program's own use, as Abaqus's "_top_S1"."""
+    return [name for name in names if name.isprintable() and not name.startswith("_")]
 
 
 X_FASTEST = [0, 1, 3, 2, 4, 5, 7, 6]

@@ -184,6 +184,7 @@ FAULTS = {
     "faint": (noisy(25 * BALL), {}, "two clear phases; give `threshold`"),
     "little metal in bone": (noisy(75 * BALL + 75 * (RADIUS < 5), 1.5), {}, "give `threshold`"),
     "small and noisy": (noisy(150 * (RADIUS < 4), 0, 24), {}, "give `threshold`"),
+    "padded": (np.where(RADIUS > 24, -32768, noisy(2200 * PART - 1000, 0)), {}, "3 phases"),
     "colour": (np.stack([BYTES, ~BYTES, BYTES], -1), {}, "in colour"),
     "channels": (np.stack([BYTES, BYTES], 1), {"imagej": True}, "more than one stack"),
     "voxel": (BYTES, {"voxel": (1, 1)}, "one for each axis"),
@@ -283,7 +284,7 @@ def test_dicom_has_its_own_order_sizes_and_scale(tmp_path):
         read_scan(tmp_path)
     assert np.ptp(read_scan(tmp_path, series=2).bounds[:, 2]) == pytest.approx(0.3)
     (tmp_path / "IM114.dcm").unlink()
-    with pytest.raises(ValueError, match=r"from 0\.1 to 0\.2 mm apart, so some are missing"):
+    with pytest.raises(ValueError, match=r"IM17.dcm and IM121.dcm are 0\.2 mm apart"):
         read_scan(tmp_path, series=1)
     with pytest.raises(ValueError, match="tilted gantry"):
         read_scan(write_dicom(tmp_path / "tilted", HOUNSFIELD, lean=0.03))
@@ -321,11 +322,11 @@ def test_a_truncated_volume_is_refused(tmp_path, name):
 
 def test_one_label_of_a_segmentation(tmp_path):
     sitk.WriteImage(as_image(np.uint8(BALL + 6 * PART)), path := tmp_path / "labels.nii.gz")
-    assert np.array_equal(voxels(read_scan(path, label=7), voxel=SIZES), PART)
-    with pytest.raises(ValueError, match="or the `label` of the metal"):
+    assert np.array_equal(voxels(read_scan(path, label=[7]), voxel=SIZES), PART)
+    with pytest.raises(ValueError, match="in a segmentation its `label`"):
         read_scan(path)
-    with pytest.raises(ValueError, match="no voxel has the label 6"):
-        read_scan(path, label=6)
+    with pytest.raises(ValueError, match="no voxel is of label 6"):
+        read_scan(path, label=[6])
 
 
 def test_the_sizes_that_a_tiff_states(read):

@@ -200,3 +200,11 @@ def test_the_faces_of_wedges_and_the_free_faces_of_mixed_cells(deck):
     for k, expected in enumerate(outwards, 1):
         assert vector_areas(mesh, f"s{k}").sum(axis=0) == pytest.approx(expected)
     assert area(mesh, "all") == pytest.approx(7 + 2**0.5)
+
+
+def test_a_display_body_is_no_tissue_and_a_partial_tie_is_refused(deck):
+    def stacked(cards):
+        return deck(part("c") + assembly(("a", "c", ""), ("b", "c", "0, 0, 1"), cards=cards))
+
+    assert len(read_mesh(stacked("*Display Body, instance=B\n"), 1.0).cells) == 1
+    assert "only some nodes" in refusal(stacked("*Tie, name=t, tied nset=few\nb.base, a.lid\n"))

@@ -287,3 +287,17 @@ def test_reading_leaves_the_users_own_gmsh_model_alone(tmp_path):
         gmsh.model.occ.synchronize()
         assert set(read_mesh(path, 1.0).regions) == {"fat", "skin"}
         assert gmsh.model.getEntities(3) == [(3, 1)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("ENDDATA", "CORD2C,1,0,0.,0.,0.,0.,0.,1.\nENDDATA", "CORD2C is not supported"),
+        ("ENDDATA", "INCLUDE 'more.bdf'\nENDDATA", "INCLUDE is not supported"),
+        ("CTETRA", "ctetra", "Gmsh reads"),
+    ],
+)
+def test_nastran_cards_that_gmsh_would_pass_over(tmp_path, old, new, cause):
+    path = Bar(80, "tetrahedra").write(tmp_path / "bar.bdf")
+    path.write_text(path.read_text().replace(old, new, 1))
+    assert cause in refusal(path)

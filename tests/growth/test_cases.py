@@ -66,3 +66,9 @@ def test_a_hinge_and_a_loose_piece_are_found(tmp_path):
         case(body=cubes(tmp_path, np.eye(3)), supports=hinge, **bare)
     with pytest.raises(mb.InputError, match=re.escape("piece around (3.5, 0.5, 0.5) mm free")):
         case(body=cubes(tmp_path, np.eye(3), [(0, 0, 0), (3, 0, 0)]), **bare)
+
+
+@pytest.mark.parametrize("offset", [(1, 0, 0), (0.6, 0.2, 0.1)])
+def test_pieces_that_touch_or_overlap_are_refused(tmp_path, offset):
+    with pytest.raises(mb.InputError, match="two pieces of it touch or overlap"):
+        case(body=cubes(tmp_path, np.eye(3), [(0, 0, 0), offset]))

@@ -116,10 +116,21 @@ def test_percentages_are_read_as_fractions(content, tmp_path):
         ("time,volume_loss\n7,10.5%\n14,0.14", "line 3, column volume_loss: has no %"),
         ("time,volume_loss (1)\n7,10.5%", "is in %, but its heading says 1"),
         ("time,volume_loss,sd\n7,10.5%,0.5", "column sd: has no unit, but volume_loss is in %"),
+        (
+            "time,volume_loss (%),sd\n7,10.5%,0.005",
+            "column sd: has no unit, but volume_loss is in %",
+        ),
+        ("time,volume_loss (%),,\n7,9.4,0.5,3", "too unlike for replicates"),
+        ("time,unit,volume_loss\n7,weeks,0.1", "column unit has units"),
+        ("Group,time,volume_loss\ncoated,7,0.1\nbare,7,0.2", "has coated, bare; keep the rows"),
+        ("time,volume_loss pH 7,volume_loss pH 5\n7,0.1,0.2", "has no column 'volume_loss'"),
+        ("time,volume_loss,,\n,Median,Q1,Q3\n7,0.2,0.1,0.3", "has no column 'volume_loss'"),
+        ("Volume loss (%)\nSample,Day 7,Day 14\nA,9,13", "times are across the columns"),
+        ("time,volume_loss\n7,0.1\n14*,0.2*", "'0.2\\*' is not a number"),
         ("time,volume_loss\n7%,0.1", "column time: '%' does not convert to day"),
     ],
 )
-def test_what_may_or_may_not_be_a_percentage_is_refused(content, message, tmp_path):
+def test_what_could_mean_two_things_is_refused(content, message, tmp_path):
     with pytest.raises(mb.InputError, match=message):
         read(content, tmp_path, FRACTION)
 
@@ -162,11 +173,29 @@ def test_a_spread_is_found_by_any_usual_name(header, tmp_path):
     assert "Left: columns n; time 0" in found.note
 
 
+@pytest.mark.parametrize("summary", ["Avg", "Std Dev", "St. Dev.", "Mean (n=2)", "CV%", "S.E.M."])
+def test_summary_rows_are_left_out_under_any_heading(summary, tmp_path):
+    found = read(f"Piece,time,volume_loss\nA,14,.3\nB,7,.1\n{summary},7,.2\n", tmp_path, FRACTION)
+    assert found.values.tolist() == [0.3, 0.1]
+
+
+def test_replicates_may_be_numbered_in_a_second_row(tmp_path):
+    found = read("time,volume_loss (%),,\n,1,2,3\n7,9,n.d.,11\n", tmp_path, FRACTION)
+    assert (list(found.specimens), list(found.values)) == (["1", "3"], [0.09, 0.11])
+
+
+def test_a_frame_that_pandas_has_grouped():
+    rows = pd.DataFrame({"Day": [7, 7, 14, 14], "volume_loss": [0.1, 0.2, 0.2, 0.4]})
+    sheet = Spreadsheet.given(rows.groupby("Day").agg(["mean", "sem"]), [])
+    found = Measurements.read(sheet, FRACTION, (0, 1))
+    assert [*found.values, *found.sd] == pytest.approx([0.15, 0.3, 0.05, 0.1])
+
+
 def test_other_columns_are_named_and_not_taken_for_specimens(tmp_path, caplog):
     header = "time,volume_loss,volume_loss min,volume_loss x,volume_loss y,volume_loss rate,pH"
     assert read(f"{header}\n7,0.1,1,1,1,1,7.4\n", tmp_path, FRACTION).values.tolist() == [0.1]
     assert caplog.messages == [
-        f"read {tmp_path / 'data.csv'}: 1 values, from time, volume_loss. Left: columns "
+        f"read {tmp_path / 'data.csv'}: 1 value, from time, volume_loss. Left: columns "
         + header.split(",", 2)[2].replace(",", ", ")
     ]
 
@@ -228,7 +257,9 @@ def test_any_way_to_save_random_values_reads_them_back(seed, tmp_path):
     random = np.random.default_rng(seed)
     values = (10 ** random.uniform(-2, 4, (2, 3))).round(random.integers(2, 7))
     values[1, random.integers(3)] = np.nan
-    table = pd.DataFrame(values, pd.Index([7, 14], name="time"), ["volume_loss (1)"] * 3)
+    table = pd.DataFrame(
+        values, pd.Index([7, 14], name="time"), [f"volume_loss {k} (1)" for k in "ABC"]
+    )
     separator, decimal = [",.", ";,", ";.", "\t,", "\t."][seed % 5]
     text = table.to_csv(sep=separator, decimal=decimal, lineterminator="\r\n" if seed % 2 else "\n")
     found = read(text.encode("utf-8-sig" if seed % 3 else "cp1252"), tmp_path, FRACTION)

@@ -57,13 +57,13 @@ EXPORTS = {
         {"pdl1_column": "Mean", "phenotypes": {"1": "tumor", "2": "Active T"}, **HALF},
     ),
     "cell counter": (
-        "Type\tSlice\tX\tY\tValue\tC-pos\tX(µm)\tY(µm)\n"
-        "1\t1\t21\t40\t1.5\t1\t10.5\t20\n2\t1\t60\t81\t3\t2\t30\t40.5\n",
+        "Type\tSlice\tX\tY\tValue\tT-pos\tX(µm)\tY(µm)\n"
+        "1\t1\t21\t40\t1.5\t1\t10.5\t20\n2\t1\t60\t81\t3\t1\t30\t40.5\n",
         {"pdl1_column": "Value", "phenotypes": {"1": "tumour", "2": "active_t"}},
     ),
     "halo": (
-        "XMin,XMax,YMin,YMax,Classifier Label,PanCK Positive Classification,"
-        "CD8 Positive Classification,PD-L1 Positive Classification,PD-L1 Cell Intensity\n"
+        "XMin,XMax,YMin,YMax,Classifier Label,PanCK (Opal 690) Positive Classification,"
+        "CD8 AF488 Positive Classification,PD-L1 Positive Classification,PD-L1 Cell Intensity\n"
         "20,22,39,41,Stroma,1,0,1,1.5\n50,70,80,82,Tumour,0,1,0,0\n1,2,3,4,Tumour,0,0,1,9\n",
         HALF,
     ),
@@ -122,7 +122,8 @@ NAMES = {
     "|FoxP3+|CD68+|CD8+FoxP3+"
     "|CK+CD8+|CD4 T cell|regulatory T cell|Tumor-associated macrophage"
     "|Tumor stroma|CD3+CD8-|CD3+|dead T cell|CK- PI+|other",
-    "?": "Epithelium|Immune cells|tumour vessel|Tumor: HLA|PD-L1+|PD-L1-|PD-1+|Negative|1|",
+    "?": "Epithelium|Immune cells|tumour vessel|Tumor: HLA|Tumor: CD8|Stroma: CD8"
+    "|PD-L1+|PD-L1-|PD-1+|Negative|1|",
 }
 
 
@@ -210,11 +211,12 @@ def test_all_that_is_left_open_is_asked_at_once_and_the_answers_are_enough(read)
         ("x,y,class\n1,2,CK+\n", {}, "have no unit"),
         ("Image,x,y\na,1,2\nb,1,2\n", {}, "fields are a, b;"),
         ("Image,x,y\na,1,2\nb,1,2\n", {"field": "c"}, "fields are a, b;"),
+        ("Patient,x,y\na,1,2\nb,1,2\n", {}, "fields are a, b;"),
         ("X,Y,Slice\n1,2,1\n1,2,2\n", {}, "fields are 1, 2;"),
         ("Label,X,Y\nt1.tif:1,1,2\nt2.tif:2,1,2\n", {}, "fields are t1.tif, t2.tif;"),
         ("x,y,class\n1,2,CK-\n1,2,CK-\n1,2,CD68+\n", UM, "no cell is tumour"),
         ("x,y,class\n1,2,CK+\n", {"phenotypes": {"CK": "tumour"}}, "no cell is 'CK'"),
-        ("x,y,group\n" + "1,2,a\n3,4,b\n" * 2, UM, "name a phenotype_column from .*group"),
+        ("x,y,group\n" + "1,2,a\n3,4,b\n" * 2, UM, "phenotypes' columns from .*group"),
         ("x,y,class,CD8\n1,2,Tumor,1\n3,4,Stroma,0\n", UM, "could come from class or from CD8"),
         ("x,y,Nucleus PDL1,Membrane PDL1\n1,2,3,4\n", UM, "PD-L1 could be Nucleus PDL1, Memb"),
     ],

@@ -19,6 +19,7 @@ type Score = Callable[[list[str]], int]
 """How much a row looks like the header."""
 
 GAPS = ["", "-", "\N{EN DASH}", "#N/A", "N/A", "n/a", "NA", "NaN", "nan", "null", "NULL", "None"]
+GAPS += ["n.d.", "n.a.", "ND", "nd"]
 THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}(?:,\d{3})*\.)|\.(?=\d{3}(?:\.\d{3})*,)|[\xa0\u202f'])")
 """A mark that can only group digits, as in 1,200.5."""
 NUMBER = re.compile(
@@ -101,13 +102,16 @@ class TableFile:
         for line, row in rows:
             if any(map(NUMBER.fullmatch, row[count:])):
                 raise ValueError(f"line {line} has more cells than the header (decimal commas?)")
-        two_rows = not any(map(NUMBER.fullmatch, rows[1][1])) and any(
+        numbers = list(filter(NUMBER.fullmatch, second := rows[1][1]))
+        count_specimens = numbers == [str(n + 1) for n in range(len(numbers))] and not second[0]
+        two_rows = (not numbers or (count_specimens and "" in rows[0][1][1:])) and any(
             below not in GAPS and any(map(NUMBER.fullmatch, cells)) for _, below, *cells in columns
         )
         self._above, self.headings, merged = rows[two_rows][0], [], ""
         for top, *cells in columns:
             top, below = re.sub(r"^Unnamed: \d+$", "", top), cells.pop(0) if two_rows else ""
-            merged = top or merged * (sum(map(bool, map(NUMBER.fullmatch, cells))) > 0)
+            has_values = any(NUMBER.fullmatch(cell) or cell in GAPS[1:] for cell in cells)
+            merged = top or (merged if has_values else "")
             below *= below not in GAPS and f"({below.strip('()')})" not in merged
             self.headings.append(" ".join(f"{merged} {below}".translate(_BRACKETS).split()))
 

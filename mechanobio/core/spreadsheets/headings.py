@@ -8,9 +8,11 @@ from typing import NamedTuple
 from mechanobio.core.units import Unit, is_unit
 
 _UNIT = re.compile(r"\s*(?:[(\[]\s*(.*?)\s*[)\]](?!.*[)\]])|(?:\bin )?(?:(?:vol|wt)\.? ?)?(%))")
-_SPECIMEN = re.compile(
-    r"(?![cmuµ]m\d)(?:[a-mo-w]|[^\W\d_]*[ _#-]?\d{1,4}[a-z]?|(?:specimen|sample|rep\w*)[ _]\w+)",
-    re.I,
+SPECIMENS = "specimen sample replicate rep animal subject patient mouse rat pig well disc implant"
+_SPECIMEN = re.compile(  # but not an axis, a count or a quartile
+    r"[a-mo-w]|[a-pr-z]?[ _#-]?\d{1,4}[a-z]?"
+    rf"|({SPECIMENS.replace(' ', '|')})[ _#-]*(\d+|[a-z]\d*)",
+    re.IGNORECASE,
 )
 _TIME_UNIT = re.compile(r"(minute|hour|day|week|month|year)s?", re.IGNORECASE)
 # In capitals M is milli, but for the megapascal. The other symbols become lower case.

@@ -1,6 +1,8 @@
 """Tables of numbers, as people and spreadsheets save them."""
 
 import csv
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -29,8 +31,16 @@ type Columns = str | PathLike[str] | Mapping[str, Any]
 
 LARGEST_TABLE = 50 * 2**20  # bytes
 _UNAMBIGUOUS = "save it as .xlsx, or with commas between cells and points for decimals"
+_ONLY_NUMBERS = "put a unit in the heading, an sd in its own column, and nothing for a gap"
 _LONGEST_FOOTNOTE = 50  # rows
-_STATISTICS = {"mean", "average", "sd", "std", "stdev", "sem", "median", "min", "max"}
+_MEAN = r"mean|average|avg|median"
+_SPREAD = r"s\W*d|s\W*e\W*m|st(an)?d?(ard)?\W*(dev|err)\w*|std|cv|total"
+_SUMMARY, _LESSER = (
+    re.compile(rf"(?i)({words})\W*(\(.*\))?")
+    for words in (f"{_MEAN}|{_SPREAD}", "min|max|n|se|sum")
+)
+_NEARLY_A_NUMBER = re.compile(rf"\s*{NUMBER.pattern}\s?\S{{0,3}}\s*")
+_MOST_UNLIKE = 3  # the ratio beyond which columns with no names of their own are not replicates
 
 
 @dataclass(frozen=True)
@@ -48,11 +58,7 @@ class Spreadsheet:
     def given(cls, table: Columns, expected: Iterable[str]) -> "Spreadsheet":
         """A file's header is the first line that has the most of the `expected` names."""
         if not isinstance(table, str | PathLike):
-            columns = [np.atleast_1d(np.asarray(table[name])) for name in table]
-            if len({each.shape for each in columns}) != 1 or len(columns[0].ravel()) < 1:
-                raise InputError("the table: its columns should have one length, and not be empty")
-            cells = pd.DataFrame(dict(enumerate(columns)), range(1, len(columns[0]) + 1))
-            return cls("the table", list(map(str, table)), cells.mask(cells.isin(GAPS)))
+            return cls._of_columns(table)
         names = list(dict.fromkeys(expected))
         with errors_of(table):
             file = TableFile(
@@ -66,10 +72,21 @@ class Spreadsheet:
             return cls.of_file(str(table), file, file.cells())
 
     @classmethod
+    def _of_columns(cls, table: Any) -> "Spreadsheet":
+        if isinstance(table, pd.DataFrame) and any(table.index.names):
+            table = table.reset_index(allow_duplicates=True)
+        columns = [np.atleast_1d(np.asarray(values)) for _, values in table.items()]
+        if len({each.shape for each in columns}) != 1 or not 0 < columns[0].size == len(columns[0]):
+            raise InputError("the table: its columns should have one length, and not be empty")
+        cells = pd.DataFrame(dict(enumerate(columns)), range(1, len(columns[0]) + 1))
+        headings = [" ".join(map(str, np.atleast_1d(name))).strip() for name in table]
+        return cls("the table", headings, cells.mask(cells.isin(GAPS)))
+
+    @classmethod
     def of_file(cls, source: str, file: TableFile, cells: pd.DataFrame) -> "Spreadsheet":
         """Without its footnotes, which are the last rows that have no number."""
         last = cells.tail(_LONGEST_FOOTNOTE)
-        numeric = last.map(lambda cell: bool(NUMBER.fullmatch(str(cell).strip()))).any(axis=1)
+        numeric = last.map(lambda cell: bool(_NEARLY_A_NUMBER.fullmatch(str(cell)))).any(axis=1)
         notes = cells.index > (last.index[numeric].max() if numeric.any() else np.inf)
         sheet = cls(source, file.headings, cells, file.decimal, [*file.left])
         return sheet.without(notes, "footnotes")
@@ -84,12 +101,16 @@ class Spreadsheet:
         self.left.append(f"{what} ({where})".replace("lines", "line", len(lines) == 1))
         return replace(self, cells=self.cells[~np.asarray(rows)])
 
-    def without_summaries(self, column: int) -> "Spreadsheet":
-        """The rows that a column of names calls "Mean", "SD" and so on."""
-        names = self.words_at(column)
-        if not {"mean", "average"} & {name.lower() for name in names.cat.categories}:
-            return self
-        return self.without(names.str.lower().isin(_STATISTICS), "summaries")
+    def without_summaries(self, columns: Iterable[int]) -> "Spreadsheet":
+        """Without the rows that any of these columns calls "Mean", "SD" and so on."""
+        rows = np.zeros(len(self.cells), bool)
+        for cells in (self.cells[at] for at in columns if self.cells[at].dtype.kind == "O"):
+            words = {each: str(each).strip() for each in cells.unique()}
+            if len(words) > 1 and any(map(_SUMMARY.fullmatch, words.values())):
+                rows |= cells.isin(
+                    [k for k, v in words.items() if _SUMMARY.fullmatch(v) or _LESSER.fullmatch(v)]
+                ).to_numpy()
+        return self.without(rows, "summaries")
 
     def has(self, name: str) -> bool:
         return bool(columns_of(name, self.headings, replicates=True))
@@ -119,7 +140,7 @@ class Spreadsheet:
         (column,) = self.column(name)
         if like and not self._unit_of(column):
             other = self.column(like, replicates=True)[0]
-            if other.unit != self._unit_of(other):  # a spreadsheet formats each column alone
+            if self._percent_signs(other).any():  # a spreadsheet formats each column alone
                 raise InputError(
                     f"{self.source}: column {name}: has no unit, but {like} is in %; "
                     f"head it '{name} (%)' or '{name} (1)'"
@@ -127,7 +148,9 @@ class Spreadsheet:
             column = column._replace(unit=other.unit)
         values = self._converted(column, name, unit)
         if np.isnan(values).any():
-            raise self.fault(np.isnan(values).argmax(), name, "is empty")
+            raise self.fault(
+                np.isnan(values).argmax(), name, "is empty; fill it in, and unmerge any cells"
+            )
         return values
 
     def replicates(self, name: str, unit: str) -> pd.DataFrame:
@@ -138,9 +161,15 @@ class Spreadsheet:
                 f"{self.source}: only some columns of {name} have a unit; give it to all"
             )
         labels = [column.rest for column in columns]
+        values = np.column_stack([self._converted(column, name, unit) for column in columns])
+        sizes = np.nansum(np.abs(values[np.isfinite(values).all(axis=1)]), axis=0)
+        if len({*labels}) < len(labels) and sizes.max() > _MOST_UNLIKE * sizes.min():
+            raise InputError(
+                f"{self.source}: the {len(labels)} columns under {name} are too unlike for "
+                f"replicates; give each a heading, such as 'sd' or '{name} A'"
+            )
         if len({*labels} - {""}) < len(labels):
             labels = [str(number + 1) for number in range(len(labels))]
-        values = np.column_stack([self._converted(column, name, unit) for column in columns])
         return pd.DataFrame(values, self.cells.index, labels if len(labels) > 1 else [""])
 
     def states_unit(self, name: str) -> bool:
@@ -161,7 +190,7 @@ class Spreadsheet:
         )
         values = plain.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-").to_numpy(float)
         if (wrong := ~np.isfinite(values) & (text != "")).any():
-            cause = f"{text[wrong].iloc[0][:40]!r} is not a number"
+            cause = f"{text[wrong].iloc[0][:40]!r} is not a number; {_ONLY_NUMBERS}"
             raise self.fault(wrong.argmax(), name, cause)
         other, word = (",", "comma") if self.decimal == "." else (".", "point")
         if (marked := plain.str.contains(other, regex=False)).any() and (
@@ -176,7 +205,8 @@ class Spreadsheet:
         return InputError(f"{self.source}: line {self.cells.index[row]}, column {name}: {cause}")
 
     def report(self, taken: str) -> str:
-        used = listing(dict.fromkeys(self.headings[at] for at in sorted(self.used)), "from")
+        counts = Counter(self.headings[at] for at in sorted(self.used))
+        used = listing((k + f" in {n} columns" * (n > 1) for k, n in counts.items()), "from")
         unused = (
             heading or f"number {at + 1}"
             for at, heading in enumerate(self.headings)

@@ -38,7 +38,9 @@ def read_inp(path: Path, part: str | None) -> Contents:
     others = [body.name for body in deck.placed if body not in model.scopes]
     unread = {c.title.rpartition(" at ")[0] for c in cards if c.keyword not in READ and not c.tied}
     unread |= {card["type"] for card in cards if abaqus_mesh.is_passed_over(card)}
+    cropped = [card["name"] for card in cards if "crop" in card.options]
     contents.left += [
+        listing(cropped, "cropped surfaces"),
         listing(others, "parts"),
         listing(missing, "missing"),
         listing(sorted(unread)),

@@ -63,7 +63,8 @@ class Deck:
 
     def choose(self, part: str | None) -> list[Instance]:
         """The solids to read. Parts that an assembly does not use are read only by name."""
-        placed = self.placed
+        shown = {card["instance"].casefold() for card in self.root.having("displaybody")}
+        placed = [body for body in self.placed if part or body.name.casefold() not in shown]
         if part is not None:
             everything = [*placed, *self.parts.values()]
             named = [b for b in placed if b.name.casefold() == part.casefold()]

@@ -31,6 +31,8 @@ _KEYWORDS = {
     "include": "input",
     "contactpair": "tied",
     "rigidbody": "elset",
+    "tie": "tiednset",
+    "displaybody": "instance",
 }
 UNSUPPORTED = (
     *("ngen", "nfill", "ncopy", "nmap", "elgen", "elcopy", "import", "imperfection"),
@@ -163,7 +165,7 @@ class _Deck:
         pairs = (setting.partition("=") for setting in settings)
         card = Card("", {}, f"*{keyword.strip()} at {place}")
         with card.blamed():
-            card.keyword = spelt_out(keyword, [*READ, *UNSUPPORTED, *COUPLINGS, "tie"])
+            card.keyword = spelt_out(keyword, [*READ, *UNSUPPORTED, *COUPLINGS])
             known = _KEYWORDS.get(card.keyword, "").split()
             card.options = {spelt_out(k, known): value.strip().strip('"') for k, _, value in pairs}
         if card.keyword != "include":

@@ -19,6 +19,8 @@ def tied_nodes(
 ) -> Indices:
     """Pairs, as columns. A constraint within the solids that is no such tie is refused."""
     pairs = [_NO_PAIRS]
+    if "tiednset" in card.options:
+        raise card.unsupported("it ties only some nodes of a surface")
     if card.keyword == "tie" or "tied" in card.options:
         pairs += [_on_surfaces(scope, row, points, tolerance) for row in card.rows()]
     elif card.keyword == "rigidbody" and "elset" in card.options:
@@ -67,8 +69,8 @@ def _on_surfaces(scope: Scope, names: list[str], points: Array, tolerance: float
         match = pairs.shape[1] == len(ours) == len(theirs)
     if not match:
         raise ValueError(
-            f"the meshes of {names[0]!r} and {names[1]!r} do not match; "
-            "merge them, or choose one part"
+            f"the meshes of {names[0]!r} and {names[1]!r} do not match (their nodes are up to "
+            f"{distance.max():.3g} apart); merge them, or choose one part"
         )
     return pairs
 

@@ -72,5 +72,7 @@ def _quietly(read: Callable[[], Contents]) -> Contents | str:
     except Exception as error:
         if type(error) is ValueError:
             return str(error)
-        cause = re.sub(r"(?s)^ERROR: .*?\n.*?\): |\n.*", "", str(error))  # without VTK's own place
-        return f"it is damaged or cut short ({type(error).__name__}: {cause})"
+        cause = re.sub(
+            r"(?s)^ERROR: .*?\n.*?\): |\n.*|No update piece.*", "", str(error)
+        )  # without VTK's own place
+        return f"it is damaged or cut short ({cause or type(error).__name__})"

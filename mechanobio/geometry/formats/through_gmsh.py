@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +10,7 @@ import gmsh
 import numpy as np
 
 from mechanobio.core.arrays import Indices
+from mechanobio.core.text import listing
 from mechanobio.geometry.files import decoding
 from mechanobio.geometry.formats.contents import Block, Contents, Kind, Labels, check_count, joined
 from mechanobio.geometry.reference_cells import QUADRATIC_NODES
@@ -17,6 +18,8 @@ from mechanobio.geometry.reference_cells import QUADRATIC_NODES
 _ELEMENTS = re.compile(
     rb"\$Elements\r?\n(?:(?:\d+ )?(\d+)\s|.{8}(.{8}))", re.DOTALL
 )  # or in binary
+_SOLID_CARDS = re.compile("CTETRA|CHEXA|CPENTA|CPYRA")
+_CHANGING_CARDS = re.compile("CORD|GRDSET|INCLUDE|RB[AE]|RROD|MPC|BGSET|TIE")
 
 
 def read_with_gmsh(path: Path) -> Contents:
@@ -38,10 +41,28 @@ def read_with_gmsh(path: Path) -> Contents:
             raise ValueError(str(error).replace(str(copy), path.name)) from None
         if skipped := [line for line in gmsh.logger.get() if "duplicate" in line.lower()]:
             raise ValueError(skipped[0])
-    if copy.suffix in (".bdf", ".nas"):  # Nastran's properties arrive as entities
-        for dimension, entity in gmsh.model.getEntities():
-            gmsh.model.addPhysicalGroup(dimension, [entity], entity)
-    return current_model()
+    if copy.suffix == ".unv" and not data.rstrip().endswith(b"   -1"):
+        raise ValueError("it is cut short")
+    return _nastran(data) if copy.suffix in (".bdf", ".nas") else current_model()
+
+
+def _nastran(data: bytes) -> Contents:
+    """Gmsh passes over the cards that it does not know, in silence."""
+    for dimension, entity in gmsh.model.getEntities():  # which are the properties
+        gmsh.model.addPhysicalGroup(dimension, [entity], entity)
+    contents = current_model()
+    cards = Counter(word.decode().upper() for word in re.findall(rb"(?m)^[A-Za-z]\w*", data))
+    if changing := list(filter(_CHANGING_CARDS.match, cards)):
+        raise ValueError(f"{listing(changing)} is not supported; export the mesh alone")
+    stated = sum(count for card, count in cards.items() if _SOLID_CARDS.match(card))
+    if stated != (found := np.count_nonzero(contents.dimensions == 3)):
+        raise ValueError(
+            f"Gmsh reads {found:,} of its {stated:,} solids; export it as Abaqus's .inp"
+        )
+    contents.left.append(
+        listing((c for c in cards if not c.startswith(("C", "GRID", "END"))), "cards")
+    )
+    return contents
 
 
 def current_model() -> Contents:
@@ -67,14 +88,16 @@ def current_model() -> Contents:
         cells = listed.reshape(-1, size).take(rising, axis=0)[:, _vtk_order(kind, places)]
         blocks.append(Block(kind, nodes.rows(cells, f"a {kind}"), labels[rising]))
 
-    members = defaultdict(list)
+    members: dict[str, list[Indices]] = defaultdict(list)
     for dimension, tag in model.getPhysicalGroups():
         name = model.getPhysicalName(dimension, tag).strip() or str(abs(tag))
         for entity in model.getEntitiesForPhysicalGroup(dimension, tag):
             members[name] += by_entity[dimension, entity]
     elements = Labels(joined([block.labels for block in blocks]), "element")
     groups = {name: elements.rows(joined(labels), name) for name, labels in members.items()}
-    return Contents(coordinates.reshape(-1, 3)[order], blocks, groups)
+    empty = [name for name, rows in groups.items() if not rows.size]
+    left = [listing(empty, "groups with no elements, as after Mesh.SaveAll in format 2:")]
+    return Contents(coordinates.reshape(-1, 3)[order], blocks, groups, left=left)
 
 
 def _vtk_order(kind: Kind, places: Indices) -> Indices | slice:

@@ -22,7 +22,9 @@ def read_with_meshio(path: Path) -> Contents:
         try:
             mesh = meshio.read(path, formats[0])
         except SystemExit:
-            raise ValueError(f"it is cut short, or not {' or '.join(formats)}") from None
+            raise ValueError(
+                f"it is cut short, or is not {formats[0]} as meshio knows it"
+            ) from None
     if not mesh.cells:
         raise ValueError("it is cut short, or has no cells")
     starts = np.cumsum([0, *map(len, mesh.cells)])

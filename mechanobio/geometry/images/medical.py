@@ -22,16 +22,19 @@ def read_medical(path: Path, number: int | None) -> Stack:
         files = _dicom_series(path, number) if path.is_dir() else [str(path)]
         header = _header(files[0])
         if header.GetNumberOfComponents() > 1 or np.prod(header.GetSize()[3:]) > 1:
-            raise ValueError("it has several values for each voxel; save one volume, in grey")
+            raise ValueError(
+                "it has several values a voxel; save one grey volume, or one layer of labels"
+            )
         if not path.is_dir():
             choose_series(files, [path.name], number)
             _check_whole(path, header)
         size = sitk.Image([1, 1], header.GetPixelID()).GetSizeOfPixelComponent()
         check_memory((len(files), *header.GetSize()[::-1])[len(files) == 1 :], 2 * size)
         image = _volume(files)
-    except RuntimeError as error:
-        cause = str(error).strip().splitlines()[-1]
-        raise ValueError(f"it is damaged, or is no TIFF, NIfTI, NRRD or DICOM ({cause})") from None
+    except RuntimeError:  # whose text names ITK's source, and often a wrong cause
+        raise ValueError(
+            "it is damaged or cut short, or is no TIFF, NIfTI, NRRD or DICOM"
+        ) from None
 
     axes, left = np.reshape(image.GetDirection(), (3, 3)), []
     if not np.allclose(axes.T @ axes, np.eye(3), atol=0.01):
@@ -78,11 +81,14 @@ def _volume(files: list[str]) -> sitk.Image:
     reader.ForceOrthogonalDirectionOff()
     reader.SetOutputPixelType(sitk.sitkFloat32)  # each slice may have a scale of its own
     image = reader.Execute()
-    steps = np.linalg.norm(np.diff([_header(file).GetOrigin() for file in files], axis=0), axis=1)
-    if steps.max() > 1.1 * steps.min() or not steps.any():
+    normal = np.reshape(_header(files[0]).GetDirection(), (3, 3))[:, 2]
+    heights, names = zip(*sorted((normal @ _header(f).GetOrigin(), f) for f in files), strict=True)
+    steps = np.diff(heights)
+    if (uneven := np.abs(steps - np.median(steps)) >= 0.1 * np.median(steps)).any():
+        before, after = (Path(file).name for file in names[uneven.argmax() :][:2])
         raise ValueError(
-            f"its slices are from {steps.min():.4g} to {steps.max():.4g} mm apart, "
-            "so some are missing or repeated"
+            f"{before} and {after} are {steps[uneven][0]:.4g} mm apart, and most slices "
+            f"{np.median(steps):.4g}, so one is missing, damaged or repeated"
         )
     return sitk.DICOMOrient(image)
 

@@ -164,10 +164,10 @@ class _Image(_Source):
     override_voxel: bool = False
     series: Count | None = None
     threshold: Number | None = None
-    label: Annotated[int, Field(strict=True)] | None = None
+    label: Annotated[tuple[Annotated[int, Field(strict=True)], ...], OneOrMore] = ()
 
     def faults(self) -> Iterator[Fault]:
-        if self.label is not None and self.threshold is not None:
+        if self.label and self.threshold is not None:
             yield ("label",), "give it or threshold, not both"
         else:
             yield from super().faults()

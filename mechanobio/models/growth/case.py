@@ -13,10 +13,12 @@ from mechanobio.core.memory import memory_of_result
 from mechanobio.core.model import LevelSummary, Model
 from mechanobio.core.schedule import Schedule
 from mechanobio.core.tables import Fault, Positive, Table
+from mechanobio.core.text import written
 from mechanobio.core.units import Length, Number, Rate, Stress
 from mechanobio.fem.settings import memory
 from mechanobio.geometry.body import Body
 from mechanobio.geometry.face_table import FaceTable
+from mechanobio.geometry.interference import meeting_of_pieces
 from mechanobio.geometry.jacobians import quality
 from mechanobio.geometry.mesh_table import Name
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
@@ -87,6 +89,11 @@ class GrowthCase(Model):
                 yield ("levels", name), f"gives more than the limit of {MOST_CELLS:,} cells"
                 return
         mesh = self.body.hexahedra(0)
+        if self.body.mesh and (place := meeting_of_pieces(mesh)) is not None:
+            cause = (
+                f"two pieces of it touch or overlap at {written(place)}, and would pass through "
+            )
+            yield ("body", "mesh"), cause + "each other; join them, as by Gmsh's BooleanFragments"
         yield from self._faults_of_regions(mesh)
         yield from self._faults_of_supports(mesh)
         yield from self._faults_of_pressures(mesh)

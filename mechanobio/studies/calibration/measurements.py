@@ -1,7 +1,7 @@
 """Rows of a table, matched to entries of a model's output."""
 
+import re
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,15 @@ import xarray as xr
 
 from mechanobio.core.errors import InputError
 from mechanobio.core.spreadsheets import Spreadsheet
-from mechanobio.core.spreadsheets.headings import columns_of
+from mechanobio.core.spreadsheets.headings import SPECIMENS, columns_of
+from mechanobio.core.text import listing
 from mechanobio.studies.analysis.labelled import unit_of
 from mechanobio.surrogates.arrays import Array
 
 MOST_MEASUREMENTS = 100_000
 _ABOUT_ONE, _FAR_BEYOND = 1.05, 1.25
-_SPECIMENS = ("specimen", "sample", "replicate", "animal", "subject", "patient")
+_GROUPS = ("group", "treatment", "condition", "alloy", "material", "coating", "dose")
+_A_TIME = re.compile(r"(?i)\b(day|week|hour) ?\d|\d ?(d|days?|weeks?|h)\b")
 _SD = ("sd", "s d", "std", "stdev", "stddev", "st dev", "std dev", "standard deviation")
 _SEM = ("sem", "s e m", "se", "stderr", "std err", "std error", "standard error")
 
@@ -37,14 +39,17 @@ class Measurements:
     ) -> "Measurements":
         """`reach` is the range of the output over the runs."""
         name, unit = str(output.name), unit_of(output)
+        _refuse_other_layouts(sheet, output)
+        labels = {each.at for key in output.coords for each in columns_of(str(key), sheet.headings)}
+        sheet = sheet.without_summaries(set(sheet.cells) - labels)
         width = len(sheet.column(name, replicates=True))
         if len(sheet.cells) * width > MOST_MEASUREMENTS:
             raise InputError(f"{sheet.source}: the limit is {MOST_MEASUREMENTS:,} measurements")
-        sheet, specimens = _with_specimens(sheet, output)
+        specimens = _specimens(sheet, output)
         # The standard error is the sd of a mean, and so is not that of its replicates.
         spreads = (*_SD, *_SEM) if width == 1 else _SD
-        spreads = (*(f"{name} {each}" for each in spreads), *spreads)
-        spread = next((each for each in spreads if _is_filled(sheet, each)), None)
+        headings = [*(f"{name} {each}" for each in spreads), *spreads]
+        spread = next((each for each in headings if _is_filled(sheet, each)), None)
         wide = sheet.replicates(name, unit)
         sheet = sheet.without(wide.isna().all(axis=1), f"rows with no {name}")
         sheet = _without_start(sheet, output, spread)
@@ -62,7 +67,7 @@ class Measurements:
             specimens[wide.index].to_numpy(str)[rows] + " " + wide.columns.to_numpy(str)[columns]
         )
         of_specimens = f" of {len(set(names))} specimens" * (len(set(names)) > 1)
-        note = sheet.report(f"{len(values):,} values{of_specimens}")
+        note = sheet.report(f"{len(values):,} value{'s' * (len(values) > 1)}{of_specimens}")
         return cls(np.asarray(entries), values, None if sd is None else sd[rows], names, note)
 
 
@@ -70,14 +75,35 @@ def _is_filled(sheet: Spreadsheet, name: str) -> bool:
     return any(sheet.cells[column.at].notna().any() for column in columns_of(name, sheet.headings))
 
 
-def _with_specimens(sheet: Spreadsheet, output: xr.DataArray) -> tuple[Spreadsheet, pd.Series]:
+def _refuse_other_layouts(sheet: Spreadsheet, output: xr.DataArray) -> None:
+    """Those whose meaning lies in a column that would be left out."""
+    name, causes = str(output.name), []
+    top = " ".join(map(str, [*sheet.headings, *sheet.cells.iloc[0]]))
+    if "time" in output.dims and not sheet.has("time") and len(_A_TIME.findall(top)) > 1:
+        causes.append(
+            f"its times are across the columns; give a row to each, under time and {name}"
+        )
+    for at, heading in enumerate(sheet.headings):
+        words = list(map(str, sheet.cells[at].dropna().unique()))
+        if heading.lower() in {*_GROUPS} - {name, *output.coords} and len(words) > 1:
+            causes.append(f"column {heading} has {listing(words)}; keep the rows of one of them")
+        if (
+            re.fullmatch(r"(?i)(.*[ _])?units?", heading)
+            and words
+            and not all(sheet.states_unit(each) for each in (name, "time") if sheet.has(each))
+        ):
+            causes.append(f"column {heading} has units; put them in the headings, as in 'time (d)'")
+    if causes:
+        raise InputError(f"{sheet.source}: {causes[0]}")
+
+
+def _specimens(sheet: Spreadsheet, output: xr.DataArray) -> pd.Series:
     """Each row's, by its line."""
-    names = (each + end for each in _SPECIMENS for end in ("", " id") if each not in output.dims)
-    found = [columns_of(name, sheet.headings) for name in names if name != output.name]
-    if not (columns := [each[0].at for each in found if each]):
-        return sheet, pd.Series("", sheet.cells.index)
-    words = (sheet.words_at(column).astype(str) for column in columns)
-    return sheet.without_summaries(columns[0]), reduce(lambda a, b: a + " " + b, words)
+    names = [each + end for each in SPECIMENS.split() for end in ("", " id")]
+    wanted = (name for name in [*names, "id"] if name not in (output.name, *output.dims))
+    columns = sorted({each.at for name in wanted for each in columns_of(name, sheet.headings)})
+    words = (" " + sheet.words_at(column).astype(str) for column in columns)
+    return sum(words, pd.Series("", sheet.cells.index))
 
 
 def _without_start(sheet: Spreadsheet, output: xr.DataArray, spread: str | None) -> Spreadsheet:

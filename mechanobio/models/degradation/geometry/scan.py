@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.cache import compiled
 from mechanobio.core.notices import report_reading
-from mechanobio.core.text import extents
+from mechanobio.core.text import extents, listing
 from mechanobio.geometry.files import errors_named_after
 from mechanobio.geometry.images.scan_files import open_scan
 from mechanobio.geometry.images.stack import Slice, Stack, check_memory
@@ -54,7 +54,7 @@ def read_scan(
     voxel: Sequence[float] | None = None,
     threshold: float | None = None,
     *,
-    label: int | None = None,
+    label: Sequence[int] = (),
     series: int | None = None,
     override_voxel: bool = False,
 ) -> Scan:
@@ -62,10 +62,13 @@ def read_scan(
     with errors_named_after(path), open_scan(path, series) as stack:
         sizes = _voxel_sizes(voxel, stack, override_voxel)
         check_memory(stack.shape)
-        if label is not None:
-            mask, rule = _where(stack, lambda image: image == label), f"of label {label}"
+        if label:
+            mask, rule = (
+                _where(stack, lambda image: np.isin(image, label)),
+                listing(map(str, label), "of label"),
+            )
             if not mask.any():
-                raise ValueError(f"no voxel has the label {label}")
+                raise ValueError(f"no voxel is {rule}")
         elif not stack.has_polarity:
             air = _fills_corners(mask := _brighter(stack, 0.5))
             mask, rule, threshold = np.logical_xor(mask, air, out=mask), f"of label {1 - air}", None

@@ -32,7 +32,12 @@ def automatic_threshold(stack: Stack) -> tuple[float, bool]:
     if levels.size <= _MOST_LABELS:
         phases, clear = levels, False
     else:
-        phases, clear = _peaks(stencils[:, np.isfinite(stencils).all(axis=0)], levels)
+        stencils = stencils[:, np.isfinite(stencils).all(axis=0)]
+        phases, clear = _peaks(stencils, levels)
+        # A scanner pads its field of view with one value, beside which all else may seem one phase.
+        if clear and levels[1] > phases.mean():
+            within, _ = _peaks(stencils[:, (stencils > levels[0]).all(axis=0)], levels[1:])
+            phases, clear = np.append(levels[0], within), within.size == 1
     if clear:
         threshold = _otsu(values, *phases)
         if abs(threshold - phases.mean()) < np.ptp(phases) / 4:  # or noise has drawn it away
@@ -41,7 +46,7 @@ def automatic_threshold(stack: Stack) -> tuple[float, bool]:
     between = " or ".join(f"{(low + high) / 2:.5g}" for low, high in pairwise(phases))
     advice = "give `threshold`, above which is metal"
     advice += f" ({between} lies between the phases)" if between else ""
-    advice += ", or the `label` of the metal" * (levels.size <= _MOST_LABELS)
+    advice += ", or in a segmentation its `label`"
     if phases.size > 2:
         places = ", ".join(f"{phase:.5g}" for phase in phases)
         raise ValueError(f"the image has {phases.size} phases, near the values {places}; {advice}")

@@ -19,7 +19,8 @@ _COORDINATES = (rf"({_PLACE} ?)*@( ?{_PLACE})*", "@m", "@ ?(min|max)")
 PHENOTYPES = r"(cell )?(phenotypes?|class(ification| name)?|types?)|celltype|counter|ch|channel"
 MARKERS = r"phenotype (?!confidence|score|prob|id$)(.+)|(.+) positive classification"
 FIELDS = (
-    r"(image|sample|slide|field|file|core|tma core|well|scene) ?(name|id|number|location|tag)?"
+    r"(image|sample|slide|field|file|core|tma core|well|scene|patient|subject|specimen|animal)"
+    r" ?(name|id|number|location|tag)?"
     r"|annotation id|roi (id|name)|fov|slice|frame|t pos|time|timepoint|day"
 )
 PDL1 = r"(?=.*\b(pd ?l ?1|cd274)\b)(?!.*\b(min|max|std|sd|variance|total|sum|range|phenotype)\b).*"
@@ -66,13 +67,17 @@ def coordinates(headings: Sequence[str], axis: str) -> list[int]:
     return [at for at, rank in ranks.items() if rank == min(ranks.values())]
 
 
-def of_axis(headings: Sequence[str], axis: str, name: str | None, open_: Questions) -> list[int]:
+def of_axis(
+    headings: Sequence[str], axis: str, name: str | None, questions: Questions
+) -> list[int]:
     """The columns whose mean is that coordinate."""
     found = [named(headings, name, f"{axis}_column")] if name else coordinates(headings, axis)
     sides = [name_and_unit(headings[at])[0][-3:] for at in found]
     if not name and sides != ["min", "max"] and (len(found) != 1 or sides[0] in ("min", "max")):
         options = ", ".join(headings[at] for at in found or range(min(len(headings), 30)))
-        open_.ask(f"which column is {axis} is not clear, of {options}", **{f"{axis}_column": "?"})
+        questions.ask(
+            f"which column is {axis} is not clear, of {options}", **{f"{axis}_column": "?"}
+        )
     return found
 
 

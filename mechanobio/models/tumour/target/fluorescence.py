@@ -47,15 +47,17 @@ class _Detections:
 def cells_in_image(
     path: Path, target: Target, wanted: Sequence[CellType], with_pdl1: bool
 ) -> tuple[Cells, str]:
-    image, open_ = read_micrograph(path, target.field), Questions()
+    image, questions = read_micrograph(path, target.field), Questions()
     if not image.has_channels and target.cell_type:
         image = Micrograph(image.planes.max(axis=0, keepdims=True), [""], image.pixel_size)
     titles = [name or str(at) for at, name in enumerate(image.names, 1)]
-    channels = _channels(image, titles, target, wanted, open_)
+    channels = _channels(image, titles, target, wanted, questions)
     pixel_size = np.full(2, target.pixel_size) if target.pixel_size else image.pixel_size
     if not 0.01 <= pixel_size.min() <= pixel_size.max() <= _COARSEST:
-        open_.ask(f"it states no size of a pixel from 0.01 to {_COARSEST:g} um", pixel_size="? um")
-    open_.settle()
+        questions.ask(
+            f"it states no size of a pixel from 0.01 to {_COARSEST:g} um", pixel_size="? um"
+        )
+    questions.settle()
     binning = np.maximum(max(_FINEST, *pixel_size) / pixel_size + 1e-6, 1).astype(int)
     _check_size(np.array(image.planes.shape[1:]) // binning)
     step = float(np.sqrt(np.prod(pixel_size * binning)))
@@ -102,7 +104,11 @@ def cells_in_image(
 
 
 def _channels(
-    image: Micrograph, titles: list[str], target: Target, wanted: Sequence[str], open_: Questions
+    image: Micrograph,
+    titles: list[str],
+    target: Target,
+    wanted: Sequence[str],
+    questions: Questions,
 ) -> dict[str, int]:
     """Which channel shows each type of cell, PD-L1 and PD-1."""
     given = {str(role): _channel(name, titles, role) for role, name in target.channels.items()}
@@ -125,7 +131,7 @@ def _channels(
         depths = ", or if they are depths of one stain give its cell_type" * (
             not image.has_channels
         )
-        open_.ask(
+        questions.ask(
             f"it does not say what its planes show, which are {listing(titles)}{depths}",
             channels=dict.fromkeys([wanted[0], *twice], UNKNOWN) | known,
         )

@@ -66,10 +66,10 @@ def _tiff(tiff: tifffile.TiffFile, field: str | None) -> Micrograph:
         for at, one in enumerate(scenes)
         for time in range(dict(zip(one.axes, one.shape, strict=True)).get("T", 1))
     ]
-    numbers, open_ = [str(number + 1) for number in range(len(fields))], Questions()
+    numbers, questions = [str(number + 1) for number in range(len(fields))], Questions()
     if field not in numbers and (field or len(fields) > 1):
-        open_.ask(f"its images or times are numbered 1 to {len(fields)}", field=UNKNOWN)
-    open_.settle()
+        questions.ask(f"its images or times are numbered 1 to {len(fields)}", field=UNKNOWN)
+    questions.settle()
     scene, time = fields[numbers.index(field or "1")]
     if (series := scenes[scene]).nbytes > LARGEST_IMAGE:
         raise ValueError(f"may have at most {LARGEST_IMAGE >> 30} GiB of pixels; crop or bin it")

@@ -23,8 +23,10 @@ _MEANINGS = {
     "filler": r"cells?|live|living|viable|active|activated|cytotoxic|effector|lymphocytes?"
     r"|cleaved|iodide|positive|negative|dapi|hoechst|nuclei|mask|of|and|\d+",
 }
+_DYES = r"opal|alexa( ?fluor)?|af|atto|cy|fitc|tritc|apc|pe|[egmry]{1,2}fp|mcherry"
+_TISSUE = re.compile(r"(?i)\b(tumou?r|stroma)\b(?![-+])")  # as in QuPath's "Stroma: CD8"
 _SPELLINGS = (
-    (r"[-\s]*\b(opal|alexa( ?fluor)?|af|atto|cy|fitc|tritc|apc|pe|[egmry]{1,2}fp) ?[\d.]*\b", " "),
+    (rf"[-\s]*\(?\b({_DYES}) ?[\d.]*\b\)?", ""),
     (r"[\N{MINUS SIGN}\N{EN DASH}⁻]", "-"),
     (r"\b(ck|panck|cd\d+|pi)\s*:\s*(?=negative)", r"\1 "),
     (r"\bpd[- ]?(l?)[- ]?1", r"pd\g<1>1"),
@@ -55,7 +57,12 @@ def conventional_types(names: Sequence[str]) -> list[str]:
     parsed = [markers(name) for name in names]
     # Where CD8 was stained, a cell that is only CD3+ is some other T cell.
     t_markers = {"cd8", "t"} if any("cd8" in yes for yes, _ in parsed) else {"t", "cd3"}
-    return [_type_of(affirmed, denied, t_markers) for affirmed, denied in parsed]
+    return [
+        UNKNOWN
+        if _TISSUE.search(name) and yes & {"cd8", "t", "cd3"}
+        else _type_of(yes, no, t_markers)
+        for name, (yes, no) in zip(names, parsed, strict=True)
+    ]
 
 
 def _type_of(affirmed: set[str], denied: set[str], t_markers: set[str]) -> str:
