@@ -37,7 +37,7 @@ def in_a_child[T](action: Callable[[], T], time_limit: float | None) -> T:
     # A pool's worker is denied children lest they outlive it, which this one does not.
     multiprocessing.current_process().daemon = False
     context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
+    receiver, sender = context.Pipe()  # a socket, which has a larger buffer
     child = context.Process(target=_send_result, args=(action, sender))
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of threads
         child.start()

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mechanobio.core.notices import report_reading
+from mechanobio.core.reading import errors_named_after, report_reading
 from mechanobio.core.text import extents, listing
-from mechanobio.geometry.files import errors_named_after
 from mechanobio.geometry.formats.abaqus import read_inp
 from mechanobio.geometry.formats.assemble import assemble
 from mechanobio.geometry.formats.contents import Contents, check_file
@@ -42,7 +41,12 @@ def read_contents(path: Path, part: str | None = None) -> Contents:
         check_file(path)
         if path.stat().st_size == 0:
             raise ValueError("the file is empty")
-        return (read_inp if path.suffix.lower() == ".inp" else read_with_library)(path, part)
+        if path.suffix.lower() != ".inp":
+            return read_with_library(path, part)
+        try:
+            return read_inp(path, part)
+        except (LookupError, TypeError, OverflowError) as error:  # a data line of another form
+            raise ValueError(f"it is damaged ({type(error).__name__}: {error})") from error
 
 
 def _add_boundary(contents: Contents, file: Path) -> None:

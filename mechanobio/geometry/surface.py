@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Indices
-from mechanobio.core.notices import report_reading
+from mechanobio.core.reading import decoding, errors_named_after, report_reading
 from mechanobio.core.rows import distinct_rows
 from mechanobio.core.text import extents
 from mechanobio.geometry.connectivity import connected_components
-from mechanobio.geometry.files import decoding, errors_named_after
 from mechanobio.geometry.polygons import edge_keys, fans
 
 MOST_TRIANGLES = 5_000_000

@@ -188,7 +188,7 @@ def test_a_bad_file_is_refused_by_name(read, tmp_path, name):
 
 
 def test_missing_and_oversized_files_are_refused(read, tmp_path, monkeypatch):
-    with pytest.raises(ValueError, match=r"absent\.stl: No such file"):
+    with pytest.raises(ValueError, match=r"absent\.stl: cannot be read: No such file"):
         read_solid(tmp_path / "absent.stl", 1.0)
     monkeypatch.setattr(surface, "MOST_TRIANGLES", 11)
     with pytest.raises(ValueError, match="12 triangles are above the limit"):

@@ -213,7 +213,7 @@ def test_a_truncated_file_is_refused(tmp_path, caplog, options, share):
 
 
 def test_nothing_to_read(tmp_path):
-    with pytest.raises(ValueError, match=r"absent\.tif: No such file"):
+    with pytest.raises(ValueError, match=r"absent\.tif: cannot be read: No such file"):
         read_scan(tmp_path / "absent.tif", [1], None)
     with pytest.raises(ValueError, match="no TIFF or DICOM files"):
         read_scan(tmp_path, [1], None)

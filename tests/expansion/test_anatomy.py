@@ -128,7 +128,7 @@ def test_a_bad_scan_is_refused_with_the_place_and_the_cause(surface, values, mes
         on_a_sphere(tmp_path, surface and surface(), **values)
 
 
-def meshed(folder, kind="balloon", cells=10, tetrahedra=False, **values):
+def meshed(folder, kind="balloon", cells=10, tetrahedra=False, wedges=False, **values):
     grid = Grid(
         (np.linspace(0, 100, cells + 1), np.linspace(0, 100, cells + 1), np.array([0.0, 3]))
     )
@@ -141,6 +141,9 @@ def meshed(folder, kind="balloon", cells=10, tetrahedra=False, **values):
     if tetrahedra:
         paths = [[0, a, a + b, 7] for a in (1, 2, 4) for b in (1, 2, 4) if a != b]
         block, left = ("tetra", hexahedra[:, paths].reshape(-1, 4)), left.repeat(6)
+    if wedges:
+        halves = [[0, 1, 3, 4, 5, 7], [0, 3, 2, 4, 7, 6]]
+        block, left = ("wedge", hexahedra[:, halves].reshape(-1, 6)), left.repeat(2)
     meshio.write(folder / "skin.vtu", meshio.Mesh(points, [block], cell_data={"half": [1 + left]}))
     skin = {
         "skin__size": None,
@@ -165,6 +168,13 @@ def test_refinement_and_tetrahedra(tmp_path):
     np.testing.assert_allclose(refined, expected, rtol=0.03)
     split = meshed(tmp_path, cells=6, tetrahedra=True, output__times=["1 day"]).run()["area_gain"]
     np.testing.assert_allclose(split, expected, rtol=0.1)
+    wedged = meshed(tmp_path, cells=6, wedges=True, output__times=["1 day"]).run(
+        out=tmp_path / "out"
+    )
+    np.testing.assert_allclose(wedged["area_gain"], expected, rtol=0.1)
+    frame = meshio.read(tmp_path / "out" / "fields" / "skin-0000.vtu")
+    on_the_left = frame.points[frame.cells[0].data, 0].mean(axis=1) < 50
+    assert np.array_equal(frame.cell_data["region: 2"][0], on_the_left)
 
 
 def test_a_scar_does_not_grow(tmp_path):

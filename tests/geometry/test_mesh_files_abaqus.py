@@ -6,6 +6,7 @@ import pytest
 from mechanobio.geometry.mesh_files import read_mesh
 from mechanobio.geometry.refinement import as_hexahedra
 from tests.geometry.test_mesh_files import area, refusal, vector_areas, volume
+from tests.support import python
 
 NODES = """1, 0., 0., 0.\n2, 1., 0., 0.\n3, 1., 1., 0.\n4, 0., 1., 0.
 5, 0., 0., 1.\n6, 1., 0., 1.\n7, 1., 1., 1.\n8, 0., 1., 1.\n"""
@@ -144,7 +145,7 @@ def test_decks_as_people_type_them(deck, tmp_path, encoding, newline):
         (CUBE + "*Surface, name=a\n1, S7", "a hexahedron has no face S7"),
         (CUBE + "*Tie, name=a\n1, 2", "the surface '1' is not defined"),
         (CUBE + "*Elcopy, old set=tissue", "*Elcopy at line 12 is not supported"),
-        (CUBE + "*Include, input=absent.inp", "line 12: absent.inp: No such file"),
+        (CUBE + "*Include, input=absent.inp", "line 12: absent.inp: cannot be read: No such file"),
         (CUBE + "*Include, input=deck.INP", "it includes itself"),
         (CUBE.replace("*Node", "*Node, system=C"), "only rectangular coordinates"),
         (assembly(("a", "skin", "")), "the part 'skin' is not defined"),
@@ -208,3 +209,14 @@ def test_a_display_body_is_no_tissue_and_a_partial_tie_is_refused(deck):
 
     assert len(read_mesh(stacked("*Display Body, instance=B\n"), 1.0).cells) == 1
     assert "only some nodes" in refusal(stacked("*Tie, name=t, tied nset=few\nb.base, a.lid\n"))
+
+
+def test_a_deck_has_the_same_digest_in_every_process(deck):
+    sets = "".join(f"*Nset, nset={name}\n1, 2, 3, 4\n" for name in "abcdef")
+    script = """import sys, mechanobio as mb
+mesh = {"file": sys.argv[1], "unit": "mm"}
+body = mb.Body.model_validate({"mesh": mesh}, context={"folder": ""})
+print(body.mesh.data_behind())"""
+    printed = {python("-c", script, deck(CUBE + sets), PYTHONHASHSEED=seed).stdout for seed in "12"}
+    assert len(printed) == 1
+    assert "'f': 'surface'" in printed.pop()

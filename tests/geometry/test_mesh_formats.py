@@ -1,6 +1,7 @@
 """Seeded random meshes of a sheared bar, in each format that a library writes."""
 
 import re
+import shutil
 
 import gmsh
 import meshio
@@ -15,6 +16,7 @@ from mechanobio.geometry.mesh_files import read_mesh
 from mechanobio.geometry.meshing import gmsh_model
 from mechanobio.geometry.named_mesh import FACES
 from tests.geometry.test_mesh_files import area, refusal, vector_areas, volume
+from tests.impedance.support import bar_case
 
 CELLS = ("tetrahedra", "hexahedra", "wedges", "wedges and hexahedra", "wedges and tetrahedra")
 PYRAMIDS = "pyramids"
@@ -301,3 +303,57 @@ def test_nastran_cards_that_gmsh_would_pass_over(tmp_path, old, new, cause):
     path = Bar(80, "tetrahedra").write(tmp_path / "bar.bdf")
     path.write_text(path.read_text().replace(old, new, 1))
     assert cause in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("cells", "name"),
+    [
+        ("wedges and hexahedra", "bar.inp"),
+        ("wedges and tetrahedra", "bar.med"),
+        (PYRAMIDS, "bar.msh"),
+    ],
+)
+def test_a_mixed_mesh_conducts_as_its_closed_form(tmp_path, cells, name):
+    bar = Bar(90, cells)
+    tissues = {"fat": {"conductivity": "0.5 S/m"}, "skin": {"conductivity": "0.1 S/m"}}
+    tissues = {name: each | {"relative_permittivity": 1} for name, each in tissues.items()}
+    ends = {"electrodes__source": "lid", "electrodes__sink": "base"}
+    result = bar_case(bar.write(tmp_path / name), tissues=tissues, **ends).run(out=tmp_path / "out")
+    assert result["resistance"].item() == pytest.approx(bar.heights @ [2e3, 1e4] / bar.area, 1e-6)
+    (frame,) = pv.read(tmp_path / "out" / "fields.pvd")
+    assert np.array_equal(frame["surface: base"], np.abs(frame.points[:, 2]) < 1e-9)
+
+
+@pytest.mark.shared
+def test_a_case_takes_its_boundaries_along_to_another_folder(shared, tmp_path):
+    body = '[body]\nmesh = { file = "domain.xdmf", unit = "mm", boundaries = ["boundary.xdmf"] }'
+    for name in ("domain.xdmf", "boundary.xdmf"):
+        shutil.copy(shared / "faults" / "meshes" / name, tmp_path)
+    (tmp_path / "model.py").write_text(NAMES_MODEL)
+    (tmp_path / "case.toml").write_text(f'model = "model.py:Names"\n{body}')
+    (moved := tmp_path / "elsewhere").mkdir()
+    (moved / "case.toml").write_text(mb.load(tmp_path / "case.toml").to_toml(moved))
+    mb.load(moved / "case.toml").run(out=moved / "out")
+    (frame,) = pv.read(moved / "out" / "fields.pvd")
+    assert np.array_equal(frame["surface: 7"], frame.points[:, 2] == 0)
+
+
+NAMES_MODEL = """
+import ufl, mechanobio as mb
+from dolfinx import fem
+
+class Names(mb.Model):
+    outputs = ("area",)
+    body: mb.Body
+
+    def level_names(self):
+        return ["only"]
+
+    def solve(self, level, job):
+        domain = mb.fem.Domain(self.body.meshed, job.comm)
+        u = fem.Function(fem.functionspace(domain.mesh, ("Lagrange", 1)))
+        problem = mb.fem.Problem(u)
+        problem.residual = (u - 1) * ufl.TestFunction(u.function_space) * domain.dx()
+        problem.integrate("area", u * domain.ds("7"))
+        return job.run(problem)
+"""

@@ -1,10 +1,8 @@
 """Tables of numbers, as people and spreadsheets save them."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -15,7 +13,7 @@ import pandas as pd
 
 from mechanobio.core.arrays import Array
 from mechanobio.core.errors import InputError
-from mechanobio.core.notices import report_reading
+from mechanobio.core.reading import errors_named_after, report_reading
 from mechanobio.core.spreadsheets.files import (
     COULD_BE_THOUSANDS,
     GAPS,
@@ -60,7 +58,7 @@ class Spreadsheet:
         if not isinstance(table, str | PathLike):
             return cls._of_columns(table)
         names = list(dict.fromkeys(expected))
-        with errors_of(table):
+        with errors_named_after(table):
             file = TableFile(
                 Path(table),
                 lambda row: sum(any(after(name, cell) for cell in row) for name in names),
@@ -181,7 +179,7 @@ class Spreadsheet:
         cells = self.cells[column]
         if cells.dtype.kind in "iuf" and not np.isinf(cells).any():
             return cells.to_numpy(float, copy=True)
-        text = cells.fillna("").astype(str).str.strip()
+        text = cells.astype(str).where(cells.notna(), "").str.strip()
         text = text.mask(text.isin(GAPS), "")
         plain = (
             text.where(text.str.fullmatch(NUMBER), "nan")
@@ -236,19 +234,6 @@ class Spreadsheet:
             return values * factor(self._unit_of(column), unit)
         except ValueError as error:
             raise InputError(f"{self.source}: column {name}: {error}") from None
-
-
-@contextmanager
-def errors_of(source: object) -> Iterator[None]:
-    """What reading a user's file raises, as an `InputError` that names it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{source}: cannot be read: {error.strerror or error}") from None
-    except (ValueError, csv.Error) as error:
-        raise InputError(f"{source}: {str(error).strip()}") from None
 
 
 def as_text(cell: object) -> object:

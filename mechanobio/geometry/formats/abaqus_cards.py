@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Indices
 from mechanobio.core.cache import compiled
+from mechanobio.core.reading import errors_named_after
 from mechanobio.core.text import open_text
-from mechanobio.geometry.files import errors_named_after
 from mechanobio.geometry.formats.contents import check_file, joined
 
 MOST_INCLUDES = 10_000

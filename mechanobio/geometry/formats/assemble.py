@@ -92,8 +92,8 @@ def _check_coordinates(points: NDArray[np.float64], cells: Indices, labels: Indi
 def _reorient_inverted(mesh: NamedMesh, labels: Indices) -> None:
     """Renumber the cells that are inverted throughout."""
     suspects = np.flatnonzero(quality(mesh) <= FLAT)
-    before = replace(mesh, cells=mesh.cells[suspects])
-    after = replace(mesh, cells=before.cells[:, mirror_order(mesh.cell_type)])
+    before = replace(mesh, cells=mesh.cells.take(suspects, axis=0))
+    after = replace(mesh, cells=before.cells.take(mirror_order(mesh.cell_type), axis=1))
     if (beyond_repair := np.flatnonzero(quality(after) <= FLAT)).size:
         first = beyond_repair[:1]
         best = max(quality(replace(m, cells=m.cells[first]))[0] for m in (before, after))

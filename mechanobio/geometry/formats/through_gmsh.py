@@ -10,8 +10,8 @@ import gmsh
 import numpy as np
 
 from mechanobio.core.arrays import Indices
+from mechanobio.core.reading import decoding
 from mechanobio.core.text import listing
-from mechanobio.geometry.files import decoding
 from mechanobio.geometry.formats.contents import Block, Contents, Kind, Labels, check_count, joined
 from mechanobio.geometry.reference_cells import QUADRATIC_NODES
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import meshio
 import numpy as np
 
+from mechanobio.core.reading import decoding
 from mechanobio.core.text import listing
-from mechanobio.geometry.files import decoding
 from mechanobio.geometry.formats.contents import Block, Contents, Kind, Tags, joined
 from mechanobio.geometry.formats.tags import with_groups
 

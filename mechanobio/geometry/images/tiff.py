@@ -9,8 +9,8 @@ import numpy as np
 import tifffile
 
 from mechanobio.core.arrays import Array
+from mechanobio.core.reading import decoding
 from mechanobio.core.units import Unit
-from mechanobio.geometry.files import decoding
 
 SUFFIXES = (".tif", ".tiff", ".qptiff", ".btf")
 _OF_SCREENS = 25.4 / np.array([1, 72, 96])  # mm; what programs write when they know no size

@@ -11,8 +11,8 @@ import numpy as np
 import tifffile
 
 from mechanobio.core.arrays import Array
+from mechanobio.core.reading import decoding, errors_named_after
 from mechanobio.core.text import listing
-from mechanobio.geometry.files import decoding, errors_named_after
 from mechanobio.geometry.images.stack import Slice, Stack, choose_series
 from mechanobio.geometry.images.tiff import open_tiff, stated_sizes
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Indices
 from mechanobio.core.errors import suggest
+from mechanobio.core.reading import errors_named_after
 from mechanobio.geometry.face_table import FaceTable
-from mechanobio.geometry.files import errors_named_after
 from mechanobio.geometry.named_mesh import FACES, NamedMesh
 from mechanobio.geometry.polygons import fans
 from mechanobio.geometry.refinement import refined

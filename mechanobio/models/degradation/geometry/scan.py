@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array, Mask
 from mechanobio.core.cache import compiled
-from mechanobio.core.notices import report_reading
+from mechanobio.core.reading import errors_named_after, report_reading
 from mechanobio.core.text import extents, listing
-from mechanobio.geometry.files import errors_named_after
 from mechanobio.geometry.images.scan_files import open_scan
 from mechanobio.geometry.images.stack import Slice, Stack, check_memory
 from mechanobio.models.degradation.geometry.pieces import drop_specks

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from mechanobio.core.arrays import Mask
-from mechanobio.core.notices import report_reading
+from mechanobio.core.reading import report_reading
 from mechanobio.core.text import listing
 from mechanobio.models.tumour.cells import CELL_TYPES, Cells, CellType
 from mechanobio.models.tumour.target import segmentation

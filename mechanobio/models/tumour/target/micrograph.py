@@ -13,7 +13,7 @@ import tifffile
 from numpy.typing import NDArray
 
 from mechanobio.core.arrays import Array
-from mechanobio.geometry.files import decoding
+from mechanobio.core.reading import decoding
 from mechanobio.geometry.images.tiff import SUFFIXES, open_tiff, stated_sizes
 from mechanobio.models.tumour.target.questions import UNKNOWN, Questions
 

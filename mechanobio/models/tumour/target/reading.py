@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mechanobio.core.spreadsheets.sheet import errors_of
+from mechanobio.core.reading import errors_named_after
 from mechanobio.models.tumour.cells import CELL_TYPES, Cells, CellType
 from mechanobio.models.tumour.target.settings import Target
 
@@ -18,5 +18,5 @@ def read_cells(path: Path, target: Target, wanted: Sequence[str]) -> tuple[Cells
         from mechanobio.models.tumour.target.fluorescence import cells_in_image as read
     else:
         from mechanobio.models.tumour.target.cell_table import cells_in_table as read
-    with errors_of(path):
+    with errors_named_after(path):
         return read(path.expanduser(), target, types, "pdl1" in wanted)
