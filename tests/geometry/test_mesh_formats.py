@@ -99,7 +99,7 @@ BY_GMSH = {
 
 
 @pytest.mark.parametrize("name", BY_GMSH)
-@pytest.mark.parametrize(("seed", "cells"), enumerate([*CELLS, PYRAMIDS]))
+@pytest.mark.parametrize(("seed", "cells"), list(enumerate([*CELLS, PYRAMIDS])))
 def test_what_gmsh_writes(tmp_path, seed, cells, name):
     if (cells == PYRAMIDS and name.endswith((".unv", ".mesh"))) or (
         "wedges" in cells and name.endswith(".mesh")
@@ -112,7 +112,7 @@ def test_what_gmsh_writes(tmp_path, seed, cells, name):
 
 
 @pytest.mark.parametrize("name", ["bar.msh", "bar.inp", "bar.vtk", "bar.med", "bar.unv"])
-@pytest.mark.parametrize(("seed", "cells"), enumerate(CELLS, 10))
+@pytest.mark.parametrize(("seed", "cells"), list(enumerate(CELLS, 10)))
 def test_quadratic_cells_that_gmsh_writes(tmp_path, seed, cells, name):
     bar = Bar(seed, cells, order=2, incomplete=name != "bar.msh")
     mesh = read_mesh(bar.write(tmp_path / name), 1.0)
@@ -160,7 +160,7 @@ BY_MESHIO = {  # the array that each stores, and what it keeps
 
 
 @pytest.mark.parametrize("name", BY_MESHIO)
-@pytest.mark.parametrize(("seed", "cells"), enumerate(CELLS[:2] + CELLS[4:], 20))
+@pytest.mark.parametrize(("seed", "cells"), list(enumerate(CELLS[:2] + CELLS[4:], 20)))
 def test_what_meshio_writes(tmp_path, seed, cells, name):
     bar, (tag, names) = Bar(seed, cells), BY_MESHIO[name]
     source = as_meshio(bar, tmp_path, tag, faces=names is not NONE)
@@ -170,7 +170,7 @@ def test_what_meshio_writes(tmp_path, seed, cells, name):
 
 
 @pytest.mark.parametrize("name", ["bar.vtu", "bar.vtk", "bar.vtkhdf", "bar.vtm"])
-@pytest.mark.parametrize(("seed", "cells"), enumerate(CELLS[:3], 30))
+@pytest.mark.parametrize(("seed", "cells"), list(enumerate(CELLS[:3], 30)))
 def test_what_pyvista_writes(tmp_path, seed, cells, name):
     bar, path = Bar(seed, cells), tmp_path / name
     grid = pv.from_meshio(as_meshio(bar, tmp_path, "tag"))
@@ -232,7 +232,10 @@ def test_what_dolfinx_writes(tmp_path, cells, order, name):
     from mpi4py import MPI
 
     bar, path = Bar(40 + order, cells, order), tmp_path / name
-    read = io.gmsh.read_from_msh(bar.write(tmp_path / "source.msh"), MPI.COMM_SELF)
+    source = bar.write(tmp_path / "source.msh")
+    with gmsh_model({}):  # `read_from_msh` would leave this process without its handler of Ctrl-C
+        gmsh.merge(str(source))
+        read = io.gmsh.model_to_mesh(gmsh.model, MPI.COMM_SELF, 0)
     mesh = read.mesh
     if name.endswith("xdmf"):
         encoding = io.XDMFFile.Encoding.ASCII if "ascii" in name else io.XDMFFile.Encoding.HDF5

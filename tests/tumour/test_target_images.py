@@ -104,7 +104,7 @@ def test_a_membrane_stain_is_counted_rightly_or_refused(diameter, tmp_path):
 
 
 def test_the_slices_of_one_stain_are_projected_if_that_is_stated(tmp_path):
-    imagej(path := tmp_path / "a.tif", np.array([PAIR[0] // 3, PAIR[0]]), "ZYX", [])
+    imagej(path := tmp_path / "a.tif", np.array([PAIR[0] // 3, PAIR[0]]), "ZYX", ["", ""])
     with pytest.raises(InputError, match="depths of one stain give its cell_type"):
         read(path, ["tumour"])
     assert min(scores(read(path, cell_type="tumour")[0].positions, TUMOUR, 4)) > 0.95
