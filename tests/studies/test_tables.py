@@ -234,6 +234,7 @@ def test_a_workbook_keeps_its_percentages_and_asks_which_sheet(tmp_path):
     for row in (["Immersion"], [], ["time (day)", "volume_loss (%)", None], [7, 0.094, 10]):
         sheet.append(row)
     sheet.merge_cells("B3:C3")
+    sheet["XFD9000"].number_format = "0.0"
     sheet["B4"].number_format, sheet["C4"].number_format = "0.0%", '0"%"'
     book.save(path)
 

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,7 @@ NUMBER = re.compile(
     r"(?:[eE][+-]?\d+)?\s?%?"
 )
 COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+MOST_CELLS = 50_000_000
 LARGEST_WORKBOOK = 200 * 2**20  # bytes, unpacked
 _BRACKETS = str.maketrans("\uff08\uff09", "()")  # as East Asian keyboards type them
 _HEADER_WITHIN, _TOP = 50, 2**19  # rows, and characters
@@ -89,13 +90,15 @@ class TableFile:
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                nrows=rows,
+                nrows=rows or MOST_CELLS // self._width + 1,
             )
+        _check_size(0 if chosen else table.size)
         return table.set_axis(table.index + self._above + 1).dropna(how="all")
 
     def _take_headings(self, rows: list[tuple[int, list[str]]]) -> None:
         """A merged heading covers the columns beside it, and a row of units or names joins it."""
         self._width, count = max(len(row) for _, row in rows), len(rows[0][1])
+        _check_size(self._width * len(rows))
         columns = list(
             zip(*(row + [""] * (self._width - len(row)) for _, row in rows), strict=True)
         )
@@ -154,13 +157,26 @@ def _find_header(text: str, score: Score) -> _Header:
 
 
 def _as_tsv(sheet: Any, rows: int | None) -> str:
-    def shown(row: list[Any]) -> Iterator[object]:
-        for cell in row:
-            scaled = type(cell.value) in (int, float) and "%" in re.sub(
-                r'".*?"|\\.', "", cell.number_format
-            )
-            yield f"{100 * cell.value:.14g}%" if scaled else cell.value
-
     sheet.reset_dimensions()  # which some programs state wrongly
-    table = pd.DataFrame([[*shown(row)] for row in islice(sheet.iter_rows(), rows)], dtype=object)
-    return table.to_csv(sep="\t", header=False, index=False)
+    cells = {
+        (cell.row, cell.column): _as_shown(cell)
+        for row in islice(sheet.iter_rows(), rows)
+        for cell in row
+        if cell.value is not None  # cells that are only formatted may reach the sheet's far corner
+    }
+    height, width = (max((place[axis] for place in cells), default=0) for axis in (0, 1))
+    _check_size(height * width)
+    lines = ([cells.get((y + 1, x + 1)) for x in range(width)] for y in range(height))
+    csv.writer(text := io.StringIO(), "excel-tab").writerows(lines)
+    return text.getvalue()
+
+
+def _as_shown(cell: Any) -> object:
+    is_percentage = "%" in re.sub(r'".*?"|\\.', "", cell.number_format)  # and not a quoted sign
+    scaled = is_percentage and type(cell.value) in (int, float)
+    return f"{100 * cell.value:.14g}%" if scaled else cell.value
+
+
+def _check_size(cells: int) -> None:
+    if cells > MOST_CELLS:
+        raise ValueError(f"its rows and columns span over {MOST_CELLS:,} cells")

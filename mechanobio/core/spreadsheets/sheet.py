@@ -35,7 +35,7 @@ _MEAN = r"mean|average|avg|median"
 _SPREAD = r"s\W*d|s\W*e\W*m|st(an)?d?(ard)?\W*(dev|err)\w*|std|cv|total"
 _SUMMARY, _LESSER = (
     re.compile(rf"(?i)({words})\W*(\(.*\))?")
-    for words in (f"{_MEAN}|{_SPREAD}", "min|max|n|se|sum")
+    for words in (f"{_MEAN}|{_SPREAD}", "min|max|(?-i:n)|se|sum")
 )
 _NEARLY_A_NUMBER = re.compile(rf"\s*{NUMBER.pattern}\s?\S{{0,3}}\s*")
 _MOST_UNLIKE = 3  # the ratio beyond which columns with no names of their own are not replicates

@@ -21,6 +21,7 @@ _MOST_MEMORY = 12 * 10**9  # bytes
 _GMSH = (".med", ".unv", ".bdf", ".nas")
 _GMSH_HEADING = re.compile(rb"(\xef\xbb\xbf)?\$(MeshFormat|Comments|NOD)")
 _VTK = ".vtu .vtk .vtp .pvtu .pvd .vtm .vtkhdf .vts .vtr .vti .xdmf .xmf .e .exo .ex2 .obj .ply"
+_VTK_INTERNALS = re.compile(r"^ERROR: .*?\n.*?\): |\n.*|No update piece.*", re.DOTALL)
 
 
 def read_with_library(path: Path, part: str | None) -> Contents:
@@ -72,7 +73,5 @@ def _quietly(read: Callable[[], Contents]) -> Contents | str:
     except Exception as error:
         if type(error) is ValueError:
             return str(error)
-        cause = re.sub(
-            r"(?s)^ERROR: .*?\n.*?\): |\n.*|No update piece.*", "", str(error)
-        )  # without VTK's own place
+        cause = _VTK_INTERNALS.sub("", str(error))
         return f"it is damaged or cut short ({cause or type(error).__name__})"
