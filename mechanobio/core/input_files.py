@@ -32,8 +32,8 @@ def files_in(value: object) -> Iterator[InputFile]:
     """All that a table names, at any depth."""
     if isinstance(value, InputFile):
         yield value
-    elif isinstance(value, BaseModel | dict | tuple):
-        for entry in value if isinstance(value, tuple) else dict(value).values():
+    elif isinstance(value, BaseModel | dict):
+        for entry in dict(value).values():
             yield from files_in(entry)
 
 

@@ -35,6 +35,10 @@ class FaceTable:
     def outer_sides(self) -> Indices:
         return np.flatnonzero(np.bincount(self._face) == 1)
 
+    def outer_faces(self) -> Indices:
+        """The same, as the rows of a `NamedMesh`'s surface."""
+        return np.column_stack(np.divmod(self.outer_sides(), self.sides_per_cell))
+
     def pieces(self) -> Indices:
         """A label for each cell, shared by those that faces join. An edge or a corner does not."""
         cells = np.arange(len(self._face)) // self.sides_per_cell

@@ -1,5 +1,7 @@
 """Where pieces of a mesh that share no face touch or overlap."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from mechanobio.core.arrays import Array
@@ -10,6 +12,7 @@ from mechanobio.geometry.polygons import vector_areas
 _JUST_OUTSIDE = 1e-3  # of a face's width
 
 
+@lru_cache(maxsize=2)  # a study validates its case for every run
 def meeting_of_pieces(mesh: NamedMesh) -> Array | None:
     """A place that is just outside one piece and within another, of linear hexahedra."""
     table = FaceTable(mesh.cells, FACES[mesh.shape])
@@ -17,7 +20,7 @@ def meeting_of_pieces(mesh: NamedMesh) -> Array | None:
         return None
     import pyvista
 
-    outer = table.as_surface(table.outer_sides())
+    outer = table.outer_faces()
     corners = mesh.points[mesh.corners_of(outer)]
     areas = vector_areas(corners)
     probes = (

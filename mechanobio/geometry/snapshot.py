@@ -44,7 +44,7 @@ class Snapshot:
     def outer_faces(self, shown: NDArray[np.bool_]) -> tuple[Indices, Indices]:
         """Of these hexahedra alone: the points around each face, and its cell."""
         cells, faces = self.vtk_cells[shown], FACES["hexahedron"]
-        owners, sides = np.divmod(FaceTable(cells, faces).outer_sides(), len(faces))
+        owners, sides = FaceTable(cells, faces).outer_faces().T
         return cells[owners[:, None], faces[sides]], np.flatnonzero(shown)[owners]
 
     def unfolded(self, symmetry: Symmetry) -> "Snapshot":

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import gmsh
 import meshio
@@ -11,6 +12,7 @@ import pyvista as pv
 from scipy.io import netcdf_file
 
 import mechanobio as mb
+from mechanobio.core.fingerprints import digests_behind
 from mechanobio.geometry.face_table import FaceTable
 from mechanobio.geometry.mesh_files import read_mesh
 from mechanobio.geometry.meshing import gmsh_model
@@ -339,6 +341,14 @@ def test_a_case_takes_its_boundaries_along_to_another_folder(shared, tmp_path):
     mb.load(moved / "case.toml").run(out=moved / "out")
     (frame,) = pv.read(moved / "out" / "fields.pvd")
     assert np.array_equal(frame["surface: 7"], frame.points[:, 2] == 0)
+
+    def digests():
+        case = mb.load(tmp_path / "case.toml")
+        return digests_behind(case.settings, case.to_toml(Path.cwd()))
+
+    before, file = digests(), tmp_path / "boundary.xdmf"
+    file.write_text(file.read_text().replace(">0 1 2<", "> 0 1 3<"))
+    assert digests() != before
 
 
 NAMES_MODEL = """

@@ -23,6 +23,7 @@ from mechanobio.geometry.formats.contents import (
     Kind,
     Labels,
     check_count,
+    dimensions_in,
     joined,
 )
 from mechanobio.geometry.polygons import vector_areas
@@ -102,7 +103,7 @@ class _Model:
             in_solid[block.nodes] |= block.kind.dimension == 3
         # Shells that share no node with a solid are bodies of their own, such as tools.
         attached = np.concatenate([in_solid[block.nodes].any(axis=1) for block in blocks])
-        dimension = joined([np.full(len(block.labels), block.kind.dimension) for block in blocks])
+        dimension = dimensions_in(blocks)
 
         element_sets = {name: rows[attached[rows]] for name, rows in self._named("element").items()}
         if len(self.solids) > 1:

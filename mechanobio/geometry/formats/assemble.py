@@ -149,8 +149,7 @@ def _covered_sides(mesh: NamedMesh, table: FaceTable) -> dict[str, Indices]:
     """The outer faces whose corners are all in each node set."""
     if not mesh.node_sets:
         return {}
-    outer = table.outer_sides()
-    corners = mesh.corners_of(np.column_stack(np.divmod(outer, table.sides_per_cell)))
+    outer, corners = table.outer_sides(), mesh.corners_of(table.outer_faces())
     return {
         name: outer[np.isin(corners, nodes, kind="table").all(axis=1)]
         for name, nodes in mesh.node_sets.items()

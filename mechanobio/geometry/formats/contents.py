@@ -1,6 +1,7 @@
 """What a mesh file holds, whatever its format, before any check of its geometry."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -106,7 +107,7 @@ class Contents:
     @property
     def dimensions(self) -> Indices:
         """Of each element."""
-        return joined([np.full(len(block.labels), block.kind.dimension) for block in self.blocks])
+        return dimensions_in(self.blocks)
 
     def add(self, other: "Contents") -> None:
         """Its points become those of ours that they lie on."""
@@ -145,7 +146,11 @@ class Elements:
     def among(self, elements: Indices) -> Indices:
         """The rows of those that are of this shape."""
         wanted = elements[self._wanted[elements]]
-        return np.cumsum(self._wanted)[wanted] - 1 if wanted.size else wanted
+        return self._row_of[wanted] if wanted.size else wanted
+
+    @cached_property
+    def _row_of(self) -> Indices:
+        return np.cumsum(self._wanted) - 1
 
 
 class Labels:
@@ -167,6 +172,10 @@ class Labels:
 
 def joined(arrays: list[Indices]) -> Indices:
     return np.concatenate([NOTHING, *arrays])
+
+
+def dimensions_in(blocks: list[Block]) -> Indices:
+    return joined([np.full(len(block.labels), block.kind.dimension) for block in blocks])
 
 
 def united(one: dict[str, Indices], other: dict[str, Indices]) -> dict[str, Indices]:

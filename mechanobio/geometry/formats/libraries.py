@@ -27,6 +27,8 @@ _VTK_INTERNALS = re.compile(r"^ERROR: .*?\n.*?\): |\n.*|No update piece.*", re.D
 def read_with_library(path: Path, part: str | None) -> Contents:
     """Each format goes to the library that keeps its names."""
     suffix, time_limit = path.suffix.lower(), None
+    if part is not None and suffix not in (".xdmf", ".xmf"):
+        raise ValueError(f"it has no part {part!r}; {suggest(part, [])}")
     with path.open("rb") as file:
         start = file.read(60)
     # Gmsh would run any other text as a script. It may be ANSYS's, which meshio reads.
@@ -35,8 +37,6 @@ def read_with_library(path: Path, part: str | None) -> Contents:
         from mechanobio.geometry.formats.through_vtk import read_with_vtk
 
         read = partial(read_with_vtk, path, part)
-    elif part is not None:
-        raise ValueError(f"it has no part {part!r}; {suggest(part, [])}")
     elif is_gmsh or suffix in _GMSH:
         from mechanobio.geometry.formats.through_gmsh import read_with_gmsh
 

@@ -15,9 +15,8 @@ from mechanobio.core.text import listing
 from mechanobio.geometry.formats.contents import Block, Contents, Kind, Labels, check_count, joined
 from mechanobio.geometry.reference_cells import QUADRATIC_NODES
 
-_ELEMENTS = re.compile(
-    rb"\$Elements\r?\n(?:(?:\d+ )?(\d+)\s|.{8}(.{8}))", re.DOTALL
-)  # or in binary
+# Their count, as text or in binary.
+_ELEMENTS = re.compile(rb"\$Elements\r?\n(?:(?:\d+ )?(\d+)\s|.{8}(.{8}))", re.DOTALL)
 _SOLID_CARDS = re.compile("CTETRA|CHEXA|CPENTA|CPYRA")
 _CHANGING_CARDS = re.compile("CORD|GRDSET|INCLUDE|RB[AE]|RROD|MPC|BGSET|TIE")
 
@@ -80,10 +79,8 @@ def current_model() -> Contents:
     blocks = []
     for code, pieces in by_type.items():
         name, _, _, size, places, _ = model.mesh.getElementProperties(code)
-        kind, (labels, listed) = (
-            Kind.named(name, size),
-            map(np.concatenate, zip(*pieces, strict=True)),
-        )
+        kind = Kind.named(name, size)
+        labels, listed = map(np.concatenate, zip(*pieces, strict=True))
         rising = np.argsort(labels, kind="stable")
         cells = listed.reshape(-1, size).take(rising, axis=0)[:, _vtk_order(kind, places)]
         blocks.append(Block(kind, nodes.rows(cells, f"a {kind}"), labels[rising]))

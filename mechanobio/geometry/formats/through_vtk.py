@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyvista as pv
 
-from mechanobio.core.errors import suggest
 from mechanobio.core.rows import first_equal
 from mechanobio.core.text import listing
 from mechanobio.geometry.formats.contents import (
@@ -45,8 +44,6 @@ def read_with_vtk(path: Path, part: str | None) -> Contents:
     parts = [(name, _contents(grid, in_pieces)) for name, grid in grids]
     if suffix == ".xdmf":  # its grids are meshes, and sets of tags on them
         parts = one_mesh(parts, part)
-    elif part is not None:
-        raise ValueError(f"it has no part {part!r}; {suggest(part, [])}")
     elif isinstance(data, pv.MultiBlock) and suffix != ".pvd":
         for name, each in parts:
             number_or_name = re.sub(r"^Unnamed \w+ ID: (\d+).*", r"\1", name)  # in Exodus

@@ -1,6 +1,7 @@
 """Rows of a table, matched to entries of a model's output."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +40,8 @@ class Measurements:
     ) -> "Measurements":
         """`reach` is the range of the output over the runs."""
         name, unit = str(output.name), unit_of(output)
-        _refuse_other_layouts(sheet, output)
+        if cause := next(_other_layouts(sheet, output), None):
+            raise InputError(f"{sheet.source}: {cause}")
         labels = {each.at for key in output.coords for each in columns_of(str(key), sheet.headings)}
         sheet = sheet.without_summaries(set(sheet.cells) - labels)
         width = len(sheet.column(name, replicates=True))
@@ -75,26 +77,23 @@ def _is_filled(sheet: Spreadsheet, name: str) -> bool:
     return any(sheet.cells[column.at].notna().any() for column in columns_of(name, sheet.headings))
 
 
-def _refuse_other_layouts(sheet: Spreadsheet, output: xr.DataArray) -> None:
-    """Those whose meaning lies in a column that would be left out."""
-    name, causes = str(output.name), []
+def _other_layouts(sheet: Spreadsheet, output: xr.DataArray) -> Iterator[str]:
+    """Those whose meaning lies in a column that would be left out, in words."""
+    name = str(output.name)
     top = " ".join(map(str, [*sheet.headings, *sheet.cells.iloc[0]]))
     if "time" in output.dims and not sheet.has("time") and len(_A_TIME.findall(top)) > 1:
-        causes.append(
-            f"its times are across the columns; give a row to each, under time and {name}"
-        )
+        yield f"its times are across the columns; give a row to each, under time and {name}"
     for at, heading in enumerate(sheet.headings):
-        words = list(map(str, sheet.cells[at].dropna().unique()))
-        if heading.lower() in {*_GROUPS} - {name, *output.coords} and len(words) > 1:
-            causes.append(f"column {heading} has {listing(words)}; keep the rows of one of them")
+        cells = sheet.cells[at].dropna()
+        if heading.lower() in {*_GROUPS} - {name, *output.coords} and cells.nunique() > 1:
+            groups = listing(map(str, cells.unique()))
+            yield f"column {heading} has {groups}; keep the rows of one of them"
         if (
             re.fullmatch(r"(?i)(.*[ _])?units?", heading)
-            and words
+            and cells.size
             and not all(sheet.states_unit(each) for each in (name, "time") if sheet.has(each))
         ):
-            causes.append(f"column {heading} has units; put them in the headings, as in 'time (d)'")
-    if causes:
-        raise InputError(f"{sheet.source}: {causes[0]}")
+            yield f"column {heading} has units; put them in the headings, as in 'time (d)'"
 
 
 def _specimens(sheet: Spreadsheet, output: xr.DataArray) -> pd.Series:

@@ -69,8 +69,7 @@ def solid_of_mesh(mesh: NamedMesh, region: str | None) -> EnclosedSolid:
 
 
 def _outermost(mesh: NamedMesh, rows: Indices) -> NamedMesh:
-    table = FaceTable(mesh.cells[rows], FACES[mesh.shape])
-    outside = table.as_surface(table.outer_sides())
+    outside = FaceTable(mesh.cells[rows], FACES[mesh.shape]).outer_faces()
     cells, outside[:, 0] = np.unique(outside[:, 0], return_inverse=True)
     return NamedMesh(mesh.points, mesh.cell_type, mesh.cells[rows[cells]], {}, {"outside": outside})
 

@@ -33,8 +33,7 @@ def sheet_of(mesh: NamedMesh, underside: str | None) -> Sheet:
 
     Raises `ValueError`.
     """
-    faces = FaceTable(mesh.cells, FACES[mesh.shape])
-    outer = faces.as_surface(faces.outer_sides())
+    outer = FaceTable(mesh.cells, FACES[mesh.shape]).outer_faces()
     corners = mesh.points[mesh.corners_of(outer)]
     middles, areas = corners.mean(axis=1), vector_areas(corners)
     span = np.ptp(mesh.points, axis=0).max() / _SPANS
